@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(Stillpoint VERSION 0.1.0 LANGUAGES C CXX ASM
+        DESCRIPTION "The native layer under a language runtime, and a libgc replacement on it")
+
+option(STILLPOINT_BUILD_TOOLS "Build the stillpoint command" ${PROJECT_IS_TOP_LEVEL})
+option(STILLPOINT_BUILD_TESTS "Build the tests" OFF)
+option(STILLPOINT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(src)
+
+if(STILLPOINT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

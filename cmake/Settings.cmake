@@ -1,0 +1,48 @@
+# Language level, warnings, output folders and the choice of port.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
+
+# A port is a folder under src/os and one under src/cpu.
+string(TOLOWER "${CMAKE_SYSTEM_NAME}" STILLPOINT_OS)
+string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" STILLPOINT_CPU)
+if(NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/src/os/${STILLPOINT_OS}"
+   OR NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
+  message(FATAL_ERROR "Stillpoint has no port for ${STILLPOINT_OS} on ${STILLPOINT_CPU}")
+endif()
+
+# Code that is loaded into other people's C programs: it needs no C++ runtime, and client
+# exceptions unwind through it.
+function(stillpoint_add_objects name)
+  add_library(${name} OBJECT)
+  set_target_properties(${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    C_VISIBILITY_PRESET hidden
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${name} PUBLIC
+    "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+  target_compile_options(${name} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-fasynchronous-unwind-tables;-fno-semantic-interposition;-fno-plt>"
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-ftls-model=initial-exec>")
+endfunction()
+
+# Linking with the C driver turns any use of libstdc++ into a link error. Binding at load time
+# keeps the loader out of signal handlers and stopped worlds.
+function(stillpoint_add_shared_library name objects)
+  add_library(${name} SHARED $<TARGET_OBJECTS:${objects}>)
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+  target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  target_link_options(${name} PRIVATE
+    "LINKER:-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic-functions,--as-needed")
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_link_options(${name} PRIVATE "LINKER:--no-undefined")
+  endif()
+endfunction()

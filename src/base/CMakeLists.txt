@@ -1,0 +1,1 @@
+# Header-only, so that both libraries can use it.

@@ -1,0 +1,4 @@
+target_sources(stillpoint_objects PRIVATE
+  memory.cpp
+  report.cpp
+)

@@ -1,0 +1,1 @@
+stillpoint_add_test(base SOURCES base_test.cpp LIBRARIES stillpoint)
