@@ -17,6 +17,8 @@ if(NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/src/os/${STILLPOINT_OS}"
   message(FATAL_ERROR "Stillpoint has no port for ${STILLPOINT_OS} on ${STILLPOINT_CPU}")
 endif()
 
+set(STILLPOINT_CPU_INCLUDE "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}/include")
+
 # Code that is loaded into other people's C programs: it needs no C++ runtime, and client
 # exceptions unwind through it.
 function(stillpoint_add_objects name)
@@ -27,7 +29,7 @@ function(stillpoint_add_objects name)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${name} PUBLIC
-    "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+    "${PROJECT_SOURCE_DIR}/include" "${STILLPOINT_CPU_INCLUDE}" "${PROJECT_SOURCE_DIR}/src")
   target_compile_options(${name} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fasynchronous-unwind-tables;-fno-semantic-interposition;-fno-plt>"
@@ -39,7 +41,8 @@ endfunction()
 function(stillpoint_add_shared_library name objects)
   add_library(${name} SHARED $<TARGET_OBJECTS:${objects}>)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
-  target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  target_include_directories(${name} INTERFACE
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${STILLPOINT_CPU_INCLUDE}>")
   target_link_options(${name} PRIVATE
     "LINKER:-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic-functions,--as-needed")
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -1,0 +1,31 @@
+// Facts about x86-64. The build puts the header of the chosen CPU on the include path.
+#pragma once
+
+#include <cstddef>
+
+namespace stillpoint {
+namespace cpu {
+
+// DWARF numbers, from the System V ABI.
+// clang-format off
+enum Register : unsigned {
+  kRax, kRdx, kRcx, kRbx, kRsi, kRdi, kRbp, kRsp,
+  kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15, kRip
+};
+// clang-format on
+
+inline constexpr unsigned kRegisterCount = kRip + 1;
+inline constexpr unsigned kInstructionPointer = kRip;
+inline constexpr unsigned kStackPointer = kRsp;
+inline constexpr unsigned kFramePointer = kRbp;
+
+// A function may keep values this far below the stack pointer.
+inline constexpr std::size_t kRedZoneBytes = 128;
+inline constexpr std::size_t kCacheLineBytes = 64;
+
+}  // namespace cpu
+
+// One turn of a spin loop.
+inline void cpu_relax() { __builtin_ia32_pause(); }
+
+}  // namespace stillpoint
