@@ -6,9 +6,18 @@ option(STILLPOINT_BUILD_TOOLS "Build the stillpoint command" ${PROJECT_IS_TOP_LE
 option(STILLPOINT_BUILD_TESTS "Build the tests" OFF)
 option(STILLPOINT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 
 add_subdirectory(src)
+
+if(STILLPOINT_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
+
+if(STILLPOINT_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
 
 if(STILLPOINT_BUILD_TESTS)
   enable_testing()
