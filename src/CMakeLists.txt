@@ -6,6 +6,8 @@ stillpoint_add_objects(stillpoint_objects)
 add_subdirectory(base)
 add_subdirectory(cpu/${STILLPOINT_CPU})
 add_subdirectory(os/${STILLPOINT_OS})
+add_subdirectory(threads)
+add_subdirectory(workers)
 
 stillpoint_add_shared_library(stillpoint stillpoint_objects)
 set_target_properties(stillpoint PROPERTIES SOVERSION 0)

@@ -16,8 +16,8 @@ struct DataSegment {
 class PinnedModules;
 
 // Runs `body` under the loader's lock, which comes before every other lock. It may be called
-// from a library constructor or from the program's own walk over the modules. A fork on another
-// thread waits for it, so the child never inherits the lock from here. `body` must return.
+// from a library constructor or from the program's own walk over the modules. Once any thread
+// has attached, a fork waits for that lock, so no child inherits it. `body` must return.
 STILLPOINT_API void with_pinned_modules(FunctionRef<void(const PinnedModules&)> body);
 
 // The proof that no module comes or goes. It belongs to the thread that pinned them.

@@ -72,6 +72,7 @@ class [[nodiscard]] StoppedWorld {
   STILLPOINT_API void visit_roots(const RootVisitor& visitor) const;
 
  private:
+  Thread* held_ = nullptr;
   bool stopped_ = false;
   char failure_[255];
 };
@@ -102,6 +103,8 @@ STILLPOINT_API unsigned suspend_count(ThreadRef thread);
 // outside. False if the range is empty or overlaps another, or if memory ran out.
 [[nodiscard]] STILLPOINT_API bool add_critical_code(AddressRange code);
 STILLPOINT_API void remove_critical_code(AddressRange code);
+// For a runtime that has its own index of code: asked as well, in a signal handler.
+STILLPOINT_API void set_critical_code_test(bool (*is_critical)(Address ip));
 
 // Called on a thread that parks, perhaps in a signal handler: before it counts as stopped, and
 // before it goes on. Either may be null.

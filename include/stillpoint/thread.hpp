@@ -72,6 +72,9 @@ class Thread {
   void* runtime_data() const { return runtime_data_.load(std::memory_order_acquire); }
   void set_runtime_data(void* data) { runtime_data_.store(data, std::memory_order_release); }
 
+  // The head of the thread's chain of transition records. Generated code pushes and pops it.
+  void** transition_slot() { return &transitions_; }
+
   // The system's bounds.
   AddressRange stack() const { return stack_; }
   // The same stack as a fiber, to park when the thread switches to another.
@@ -126,6 +129,7 @@ class Thread {
   std::atomic<ThreadState> state_{ThreadState::kDetached};
   std::atomic<std::uint32_t> critical_depth_{0};
   std::atomic<void*> runtime_data_{nullptr};
+  void* transitions_ = nullptr;
   std::atomic<Address> stack_base_{0};
   std::atomic<std::uint64_t> serial_{0};  // Changes at each detach.
   std::atomic<StopMode> stop_mode_{StopMode::kPreemptive};
@@ -212,14 +216,14 @@ STILLPOINT_API void lock_blocking(Mutex& mutex);
 
 // Saves the caller's registers and stack pointer, then runs `body`. Inside it, the roots of the
 // calling thread are that snapshot, so that a collector's own frames are not among them. The
-// innermost call wins.
+// innermost call wins. `body` must return.
 STILLPOINT_API void with_saved_context(FunctionRef<void()> body);
 
 // Any hook may be null. Set them before a second thread attaches.
 struct RuntimeHooks {
   // On that thread, still attached, with no lock held.
   void (*on_detach)(Thread&) = nullptr;
-  // After the module gate has closed, and before the registry is locked.
+  // After the loader's lock is taken, and before the registry's.
   void (*before_fork)() = nullptr;
   void (*after_fork_in_parent)() = nullptr;
   // The registry already holds only the forking thread.

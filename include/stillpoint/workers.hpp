@@ -7,6 +7,7 @@
 #include <stillpoint/export.h>
 #include <stillpoint/cpu.hpp>
 #include <stillpoint/function_ref.hpp>
+#include <stillpoint/sync.hpp>
 #include <stillpoint/system.hpp>
 
 #include <atomic>
@@ -22,8 +23,8 @@ struct TeamOptions {
   std::chrono::nanoseconds idle_time = std::chrono::seconds(1);        // Before it retires.
 };
 
-// One thread at a time directs a team. There is no destructor, so that a team can be a global;
-// any other must be joined before it goes away.
+// One thread at a time directs a team, but any thread may call start() at any time. There is no
+// destructor, so that a team can be a global; any other must be joined before it goes away.
 class WorkerTeam {
  public:
   static constexpr unsigned kMaxWorkers = 1023;
@@ -34,7 +35,7 @@ class WorkerTeam {
   WorkerTeam& operator=(const WorkerTeam&) = delete;
 
   // Makes sure that up to `count` workers exist and stay until the next job, and returns how
-  // many do. It creates threads, so it is not for a stopped world or the loader's lock.
+  // many do. It is not for a stopped world. Under the loader's lock it creates none.
   STILLPOINT_API unsigned start(unsigned count, const char* name);
 
   // Fork/join, fit for a stopped world. The caller runs task(0), and up to `helpers` of the
@@ -60,8 +61,9 @@ class WorkerTeam {
   friend class TeamWorker;
 
   unsigned open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument);
-  void await_workers(unsigned count, std::chrono::nanoseconds deadline);
+  void await_workers(unsigned count);
   unsigned close_job();
+  void ring(unsigned count);
   void forget_parents_workers();
 
   // What a job's workers read and write shares one cache line, which then moves once each way.
@@ -74,9 +76,12 @@ class WorkerTeam {
 
   alignas(cpu::kCacheLineBytes) std::atomic<std::uint32_t> members_{0};
   class TeamWorker* workers_ = nullptr;
-  unsigned slots_used_ = 0;
+  std::atomic<unsigned> slots_used_{0};
+  std::atomic<std::uint32_t> era_{0};
+  std::atomic<bool> crowded_{false};
   bool job_open_ = false;
-  bool crowded_ = false;
+  std::uint32_t last_serial_ = 0;
+  Mutex roster_lock_;
   ForkDetector fork_detector_;
   TeamOptions options_;
 };

@@ -1,1 +1,4 @@
-
+target_sources(stillpoint_objects PRIVATE
+  context_call.S
+  ${STILLPOINT_OS}_context.cpp
+)

@@ -1,5 +1,14 @@
 target_sources(stillpoint_objects PRIVATE
+  cgroup.cpp
+  interrupts.cpp
   launcher.cpp
   memory.cpp
+  modules.cpp
   report.cpp
+  stacks.cpp
+  sync.cpp
+  system.cpp
+  text_file.cpp
+  thread_locals.cpp
+  threads.cpp
 )

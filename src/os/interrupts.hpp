@@ -1,0 +1,67 @@
+// Getting hold of a running thread. A system does it in one of two ways, or in both: it has the
+// thread run a handler, in which the thread stops itself, or it freezes the thread from outside.
+#pragma once
+
+#include <stillpoint/context.hpp>
+#include <stillpoint/thread.hpp>
+
+#include <atomic>
+#include <cstdint>
+
+namespace stillpoint::os {
+
+// The port's own notes on one thread.
+struct InterruptState {
+  void reset() {
+    in_flight.store(0, std::memory_order_relaxed);
+    route.store(0, std::memory_order_relaxed);
+  }
+
+  std::atomic<std::uint32_t> in_flight{0};
+  std::atomic<std::uint32_t> route{0};
+  void* freezer = nullptr;
+};
+
+// How hard to try. A port that has only one way treats them alike.
+enum class Urgency : unsigned char {
+  kFirst,    // A new request.
+  kAgain,    // The thread was let go, or may have been.
+  kOverdue,  // It has not answered for some milliseconds.
+  kForce,    // It will not answer.
+};
+
+enum class Interruption : unsigned char {
+  kSent,    // The thread will run the handler, if it can.
+  kFrozen,  // It stands still with the registers in `frozen`, until thaw().
+};
+
+// Runs on the interrupted thread with other interruptions held off. Changes to the context take
+// effect when it returns.
+using InterruptHandler = void (*)(Context& context);
+
+// `state_of_caller` gives the notes on the calling thread, or null. Called before any interrupt().
+void install_interrupt_handler(InterruptHandler handler, InterruptState* (*state_of_caller)());
+
+// Lets the calling thread be interrupted, whatever it inherited.
+void allow_interrupts();
+bool accepts_interrupts(NativeId id);
+
+Interruption interrupt(NativeId id, InterruptState& state, Urgency urgency, Context& frozen);
+void thaw(NativeId id, InterruptState& state, const Context& context);
+
+// Why a thread may not be answering, in a few words.
+const char* explain_silence(NativeId id);
+
+// While this lives the calling thread runs no handler, ours or the program's.
+class InterruptsHeld {
+ public:
+  InterruptsHeld();
+  ~InterruptsHeld();
+  InterruptsHeld(const InterruptsHeld&) = delete;
+  InterruptsHeld& operator=(const InterruptsHeld&) = delete;
+
+ private:
+  std::uint64_t saved_[2];
+};
+
+}  // namespace stillpoint::os

@@ -1,0 +1,153 @@
+// Pinning the modules
+//
+// dl_iterate_phdr holds the lock that dlopen and dlclose need to change the list of modules. The
+// lock is recursive, so a walk inside the first callback waits for nobody.
+//
+// Two things need the lock itself, which glibc does not export. fork leaves it as it was, so the
+// fork handlers hold it. And a thread that holds it must not create another, because that takes
+// a second lock, which dlopen takes first. It is recognised among the loader's data as the mutex
+// whose count follows our own nesting.
+
+#include <stillpoint/modules.hpp>
+
+#include <link.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <span>
+
+#include "os/linux/thread_locals.hpp"
+#include "os/thread_memory.hpp"
+#include "os/threads.hpp"
+
+extern "C" void* __nptl_rtld_global;  // Exported for debuggers: where the loader's state starts.
+
+namespace stillpoint {
+namespace {
+
+constinit thread_local bool pinned_here = false;
+
+// Goes on while `visit` returns true.
+void walk_modules(FunctionRef<bool(const dl_phdr_info&)> visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t, void* erased) {
+        return (*static_cast<decltype(visit)*>(erased))(*module) ? 0 : 1;
+      },
+      &visit);
+}
+
+std::span<const ElfW(Phdr)> headers_of(const dl_phdr_info& module) {
+  return {module.dlpi_phdr, module.dlpi_phnum};
+}
+
+AddressRange range_of(const dl_phdr_info& module, const ElfW(Phdr) & header) {
+  const Address begin = module.dlpi_addr + header.p_vaddr;
+  return {begin, begin + header.p_memsz};
+}
+
+// Other threads write these fields as they take and release the loader's locks.
+[[gnu::no_sanitize("address", "thread")]] unsigned holds_by(NativeId thread,
+                                                            const volatile pthread_mutex_t* lock) {
+  const bool held = lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP &&
+                    static_cast<NativeId>(lock->__data.__owner) == thread;
+  return held ? lock->__data.__count : 0;
+}
+
+pthread_mutex_t* search_for_loader_lock(const PinnedModules& pinned) {
+  AddressRange state{address_of(__nptl_rtld_global), 0};
+  pinned.for_each_data_segment([&](const DataSegment& segment) {
+    if (segment.range.contains(state.begin)) state.end = segment.range.end;
+  });
+  const NativeId self = os::current_thread_id();
+  for (; state.size() >= sizeof(pthread_mutex_t); state.begin += alignof(pthread_mutex_t)) {
+    auto* candidate = pointer_to<pthread_mutex_t>(state.begin);
+    const unsigned outside = holds_by(self, candidate);
+    if (outside == 0) continue;
+    unsigned inside = 0;
+    walk_modules([&](const dl_phdr_info&) {
+      inside = holds_by(self, candidate);
+      return false;
+    });
+    if (inside == outside + 1) return candidate;
+  }
+  return nullptr;
+}
+
+// Null if it cannot be recognised.
+pthread_mutex_t* loader_lock() {
+  static constinit std::atomic<pthread_mutex_t*> lock{nullptr};
+  static constinit std::atomic<bool> searched{false};
+  if (!searched.load(std::memory_order_acquire)) {
+    with_pinned_modules([](const PinnedModules& pinned) {
+      lock.store(search_for_loader_lock(pinned), std::memory_order_relaxed);
+      searched.store(true, std::memory_order_release);
+    });
+  }
+  return lock.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+void with_pinned_modules(FunctionRef<void(const PinnedModules&)> body) {
+  const PinnedModules pinned;
+  if (pinned_here) return body(pinned);
+  walk_modules([&](const dl_phdr_info&) {
+    pinned_here = true;
+    body(pinned);
+    pinned_here = false;
+    return false;
+  });
+}
+
+void PinnedModules::for_each_data_segment(FunctionRef<void(const DataSegment&)> visit) const {
+  bool in_executable = true;
+  walk_modules([&](const dl_phdr_info& module) {
+    AddressRange relro;
+    for (const auto& header : headers_of(module)) {
+      if (header.p_type == PT_GNU_RELRO) relro = range_of(module, header);
+    }
+    for (const auto& header : headers_of(module)) {
+      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
+      const AddressRange segment = range_of(module, header);
+      for (const AddressRange side : {AddressRange{0, relro.begin}, {relro.end, ~Address{0}}}) {
+        const AddressRange part = segment.intersection(side);
+        if (!part.empty()) visit({module.dlpi_name, part, in_executable});
+      }
+    }
+    in_executable = false;
+    return true;
+  });
+}
+
+namespace os {
+
+void for_each_dynamic_tls(FunctionRef<void(const DynamicTls&)> visit) {
+  if (!pinned_here) return;
+  const AddressRange fixed = static_tls_of(current_thread_handle());
+  walk_modules([&](const dl_phdr_info& module) {
+    if (module.dlpi_tls_modid == 0 || fixed.contains(address_of(module.dlpi_tls_data))) return true;
+    for (const auto& header : headers_of(module)) {
+      if (header.p_type == PT_TLS) visit({module.dlpi_tls_modid, header.p_memsz});
+    }
+    return true;
+  });
+}
+
+bool may_create_threads() {
+  const pthread_mutex_t* lock = loader_lock();
+  return lock != nullptr ? holds_by(current_thread_id(), lock) == 0 : !pinned_here;
+}
+
+void lock_modules_for_fork() {
+  if (pthread_mutex_t* lock = loader_lock()) pthread_mutex_lock(lock);
+}
+
+void unlock_modules_after_fork() {
+  if (pthread_mutex_t* lock = loader_lock()) {
+    lock->__data.__owner = static_cast<int>(current_thread_id());  // A child has a new id.
+    pthread_mutex_unlock(lock);
+  }
+}
+
+}  // namespace os
+}  // namespace stillpoint

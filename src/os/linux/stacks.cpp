@@ -1,0 +1,191 @@
+// Finding stacks, and looking at memory that may not be there.
+
+#include <stillpoint/memory.hpp>
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+
+#include <algorithm>
+
+#include "os/linux/cpu_glue.hpp"
+#include "os/linux/system_call.hpp"
+#include "os/linux/text_file.hpp"
+#include "os/thread_memory.hpp"
+#include "os/threads.hpp"
+
+extern "C" {
+extern void* __libc_stack_end;
+[[gnu::weak]] void* __asan_get_current_fake_stack();
+[[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin,
+                                                 void** end);
+}
+
+namespace stillpoint::os {
+namespace {
+
+// Stands in for a stack's size when there is no limit, or nothing to learn it from.
+constexpr std::size_t kGenerousStackBytes = std::size_t{1} << 30;
+
+// libc would read /proc/self/maps for this, which costs more than the rest of start-up.
+SystemStack main_stack() {
+  const Address end = align_up(address_of(__libc_stack_end) + 1, page_size());
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  const std::size_t bytes = limit.rlim_cur < end / 2 ? limit.rlim_cur : kGenerousStackBytes;
+  return {.bounds = {align_up(end - bytes, page_size()), end}, .is_main = true, .grows = true};
+}
+
+AddressRange stack_from_libc() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* begin = nullptr;
+  std::size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &begin, &bytes);
+  pthread_attr_destroy(&attributes);
+  return AddressRange::of(begin, bytes);
+}
+
+// libc puts a thread's descriptor at the cold end of its stack, and a guard page at the other.
+AddressRange stack_from_mapping() {
+  const Address descriptor = pthread_self();
+  return {mapping_around(descriptor).begin, descriptor};
+}
+
+}  // namespace
+
+SystemStack current_stack(bool may_allocate) {
+  const bool leads_process = current_thread_id() == first_thread_id();
+  if (leads_process) {
+    const SystemStack stack = main_stack();
+    const Address here = address_of(__builtin_frame_address(0));
+    if (stack.bounds.contains(here) && is_mapped({here, stack.bounds.end})) return stack;
+    // It is on a coroutine, or another thread forked and so became the leader.
+    if (!may_allocate || !stack_from_libc().contains(pthread_self())) return stack;
+  }
+  const AddressRange bounds = may_allocate ? stack_from_libc() : AddressRange{};
+  return {.bounds = bounds.empty() ? stack_from_mapping() : bounds, .is_main = leads_process};
+}
+
+AddressRange alternate_stack_in_use() {
+  stack_t stack{};
+  system_call(SYS_sigaltstack, nullptr, &stack);
+  if ((stack.ss_flags & SS_ONSTACK) == 0) return {};
+  return AddressRange::of(stack.ss_sp, stack.ss_size);
+}
+
+// The kernel records the signal stack's bounds in each frame that it builds. The outermost frame
+// is the one nearest the cold end.
+[[gnu::no_sanitize("address", "thread")]] Address stack_pointer_before(AddressRange alternate,
+                                                                       Address sp) {
+  constexpr std::size_t kBytesRead = offsetof(ucontext_t, uc_sigmask);
+  for (Address at = align_down(alternate.end - kBytesRead, alignof(ucontext_t)); at >= sp;
+       at -= alignof(ucontext_t)) {
+    const auto* frame = pointer_to<const ucontext_t>(at);
+    if (address_of(frame->uc_stack.ss_sp) == alternate.begin &&
+        frame->uc_stack.ss_size == alternate.size() && frame->uc_link == nullptr) {
+      return stack_pointer_in(*frame);
+    }
+  }
+  return 0;
+}
+
+[[gnu::no_sanitize("address", "thread"), gnu::noinline]] bool holds_carved_stack(
+    AddressRange frames) {
+  // Complemented, so that no copy of ours is ever taken for the real thing.
+  static constinit std::atomic<Address> complement{0};
+  if (complement.load(std::memory_order_relaxed) == 0) {
+    complement.store(~coroutine_return_address(), std::memory_order_relaxed);
+  }
+  const Address mark = ~complement.load(std::memory_order_relaxed);
+  frames = frames.whole_words();
+#pragma GCC unroll 8
+  for (Address word = frames.begin; word < frames.end; word += sizeof(Address)) {
+    if (*pointer_to<const Address>(word) == mark) return true;
+  }
+  return false;
+}
+
+bool is_mapped(AddressRange range) {
+  const Address begin = align_down(range.begin, page_size());
+  return system_call(SYS_msync, begin, range.end - begin, MS_ASYNC) == 0;
+}
+
+// The kernel copies the new signal set before it looks at what to do with it, so a request that
+// makes no sense tells a readable address from an unreadable one and changes nothing.
+bool is_readable(AddressRange range) {
+  constexpr int kNoSuchOperation = -1;
+  const std::size_t step = page_size();
+  for (Address page = align_down(range.begin, step); page < range.end; page += step) {
+    if (page == 0 || change_signal_mask(kNoSuchOperation, pointer_to(page), nullptr) == -EFAULT) {
+      return false;
+    }
+  }
+  return true;
+}
+
+AddressRange mapping_around(Address address) {
+  AddressRange found;
+  bool listed = false;
+  for_each_line("/proc/thread-self/maps", [&](std::string_view line) {
+    listed = true;
+    const Address begin = leading_number(take_field(line, '-'), 16).value_or(0);
+    const Address end = leading_number(line, 16).value_or(0);
+    if (begin <= address && address < end) found = {begin, end};
+    return end <= address;
+  });
+  if (listed) return found;
+
+  // No /proc, or no descriptor to spare: take the readable pages on both sides.
+  const std::size_t step = page_size();
+  found.begin = found.end = align_down(address, step);
+  while (found.end - address + step < kGenerousStackBytes &&
+         is_readable({found.end, found.end + step})) {
+    found.end += step;
+  }
+  while (address - found.begin < kGenerousStackBytes &&
+         is_readable({found.begin - step, found.begin})) {
+    found.begin -= step;
+  }
+  return found;
+}
+
+void visit_copy(AddressRange range, RangeVisitor visit) {
+  Address words[2048 / sizeof(Address)];  // Divides a page, and suits a small stack.
+  for (range = range.whole_words(); !range.empty();) {
+    const AddressRange piece{range.begin,
+                             std::min(range.end, align_up(range.begin + 1, sizeof words))};
+    const iovec to{words, piece.size()};
+    const iovec from{pointer_to(piece.begin), piece.size()};
+    const long copied = system_call(SYS_process_vm_readv, current_thread_id(), &to, 1, &from, 1, 0);
+    if (copied > 0) {
+      visit(AddressRange::of(words, copied));
+    } else if (copied != -EFAULT && is_readable(piece)) {
+      visit(piece);  // A sandbox or an emulator refuses the call.
+    } else {
+      return;
+    }
+    range.begin = piece.end;
+  }
+}
+
+void* current_fake_stack() {
+  return __asan_get_current_fake_stack != nullptr ? __asan_get_current_fake_stack() : nullptr;
+}
+
+[[gnu::no_sanitize("address")]] void visit_fake_frames(void* fake_stack, AddressRange words,
+                                                       RangeVisitor visit) {
+  words = words.whole_words();
+  for (Address word = words.begin; word < words.end; word += sizeof(Address)) {
+    void* begin;
+    void* end;
+    if (__asan_addr_is_in_fake_stack(fake_stack, *pointer_to<void*>(word), &begin, &end) !=
+        nullptr) {
+      visit({address_of(begin), address_of(end)});
+    }
+  }
+}
+
+}  // namespace stillpoint::os

@@ -1,0 +1,44 @@
+#include <stillpoint/sync.hpp>
+
+#include <linux/futex.h>
+
+#include <algorithm>
+
+#include "os/linux/system_call.hpp"
+#include "os/threads.hpp"
+
+namespace stillpoint {
+
+void yield_cpu() { os::system_call(SYS_sched_yield); }
+
+void wait_on_address(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
+                     std::chrono::nanoseconds timeout) {
+  const timespec limit = os::to_timespec(std::max(timeout, std::chrono::nanoseconds::zero()));
+  os::system_call(SYS_futex, &word, FUTEX_WAIT_PRIVATE, expected,
+                  timeout == kForever ? nullptr : &limit);
+}
+
+void wake_some(std::atomic<std::uint32_t>& word, unsigned count) {
+  os::system_call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
+}
+
+void Mutex::lock_contended() {
+  // About as long as a sleep and a wake would cost. Sleepers mean that the wait is a long one.
+  constexpr int kSpins = 100;
+  for (int spin = 0; spin < kSpins; ++spin) {
+    const std::uint32_t word = word_.load(std::memory_order_relaxed);
+    if (word == kHeldWithSleepers) break;
+    if (word == kFree && try_lock()) return;
+    cpu_relax();
+  }
+  while (word_.exchange(kHeldWithSleepers, std::memory_order_acquire) != kFree) {
+    wait_on_address(word_, kHeldWithSleepers);
+  }
+}
+
+void os::sleep_for(std::chrono::nanoseconds time) {
+  const std::atomic<std::uint32_t> never_woken{0};
+  wait_on_address(never_woken, 0, time);
+}
+
+}  // namespace stillpoint

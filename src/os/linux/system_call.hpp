@@ -1,0 +1,38 @@
+// Raw system calls. Unlike libc's wrappers they are not cancellation points, and nobody
+// interposes them.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <ctime>
+
+namespace stillpoint::os {
+
+// The result, or minus the error number. errno keeps its value.
+long system_call(long number, auto... arguments) {
+  const int saved_errno = errno;
+  long result = syscall(number, arguments...);
+  if (result == -1) result = -errno;
+  errno = saved_errno;
+  return result;
+}
+
+inline constexpr std::size_t kKernelSignalSetBytes = (_NSIG - 1) / 8;
+
+inline long change_signal_mask(int how, const void* set, void* old_set) {
+  return system_call(SYS_rt_sigprocmask, how, set, old_set, kKernelSignalSetBytes);
+}
+
+inline timespec to_timespec(std::chrono::nanoseconds time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return {static_cast<time_t>(seconds.count()), static_cast<long>((time - seconds).count())};
+}
+
+// getpid(), without a system call each time.
+pid_t process_id();
+
+}  // namespace stillpoint::os

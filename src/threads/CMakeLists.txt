@@ -1,0 +1,15 @@
+target_sources(stillpoint_objects PRIVATE
+  critical_code.cpp
+  discovery.cpp
+  event_log.cpp
+  fiber_table.cpp
+  fork.cpp
+  launches.cpp
+  parking.cpp
+  record.cpp
+  regions.cpp
+  registry.cpp
+  request.cpp
+  roots.cpp
+  stop.cpp
+)

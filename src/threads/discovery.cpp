@@ -1,0 +1,78 @@
+// Attaching threads that others created
+//
+// Only a thread can set its own thread-local pointer and exit hook, so each is interrupted and
+// attaches itself in the handler. It may hold any lock there, so the discoverer, which holds the
+// registry's, supplies the record and lists it afterwards.
+
+#include "threads/discovery.hpp"
+
+#include <stillpoint/stop.hpp>
+#include <stillpoint/system.hpp>
+
+#include <algorithm>
+
+#include "base/mapped_vector.hpp"
+#include "os/threads.hpp"
+#include "threads/parking.hpp"
+#include "threads/registry.hpp"
+
+namespace stillpoint {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Taken, by setting it to zero, either by the thread that it names or by the discoverer.
+constinit std::atomic<NativeId> invited{0};
+constinit ThreadRecord* offered_record = nullptr;
+constinit std::atomic<std::uint32_t> accepted{0};
+
+bool invite(NativeId id, ThreadRecord& record) {
+  offered_record = &record;
+  accepted.store(0, std::memory_order_relaxed);
+  invited.store(id, std::memory_order_release);
+  os::InterruptState notes;
+  os::interrupt(id, notes, os::Urgency::kFirst, record.frozen_context);
+  const auto deadline = monotonic_time() + kDefaultPatience;
+  while (accepted.load(std::memory_order_acquire) == 0) {
+    wait_on_address(accepted, 0, 1ms);
+    const bool hopeless =
+        !os::thread_exists(id) || !os::accepts_interrupts(id) || monotonic_time() > deadline;
+    if (hopeless && invited.exchange(0, std::memory_order_relaxed) == id) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void answer_discovery() {
+  NativeId self = os::current_thread_id();
+  if (!invited.compare_exchange_strong(self, 0, std::memory_order_acquire)) return;
+  registry::adopt(*offered_record, os::current_stack(/*may_allocate=*/false));
+  accepted.store(1, std::memory_order_release);
+  wake_one(accepted);
+}
+
+unsigned discover_threads() {
+  const registry::Lock lock;
+  MappedVector<NativeId> known;
+  bool listed_all = known.push_back(os::current_thread_id());
+  registry::attached().for_each([&](const Thread& thread) {
+    listed_all = listed_all && known.push_back(thread.native_id());
+  });
+  std::ranges::sort(known);
+
+  unsigned discovered = 0;
+  os::for_each_thread_in_process([&](NativeId id) {
+    if (!listed_all || std::ranges::binary_search(known, id) || !os::accepts_interrupts(id)) return;
+    ThreadRecord* record = registry::reserve_record();
+    if (record == nullptr) return;
+    prepare_to_request(/*spin=*/false);
+    if (!invite(id, *record)) return registry::release_record(*record);
+    registry::enlist(*record);
+    ++discovered;
+  });
+  known.release();
+  return discovered;
+}
+
+}  // namespace stillpoint

@@ -1,0 +1,35 @@
+// A fork happens with every lock held, in their usual order, so the child's copy of what they
+// guard is whole.
+
+#include <stillpoint/thread.hpp>
+
+#include "os/threads.hpp"
+#include "threads/registry.hpp"
+
+namespace stillpoint {
+namespace {
+
+constinit thread_local unsigned fork_depth = 0;
+
+void finish_fork(void (*RuntimeHooks::*hook)()) {
+  if (fork_depth == 0 || --fork_depth > 0) return;
+  // In the child, taking the lock once more drops the parent's threads.
+  const auto runtime_handler = (registry::Lock(), registry::hooks().*hook);
+  registry::unlock();
+  if (runtime_handler != nullptr) runtime_handler();
+  os::unlock_modules_after_fork();
+}
+
+}  // namespace
+
+void prepare_fork() {
+  if (fork_depth++ > 0) return;
+  os::lock_modules_for_fork();
+  if (const auto before_fork = registry::hooks().before_fork) before_fork();
+  registry::lock();
+}
+
+void finish_fork_in_parent() { finish_fork(&RuntimeHooks::after_fork_in_parent); }
+void finish_fork_in_child() { finish_fork(&RuntimeHooks::after_fork_in_child); }
+
+}  // namespace stillpoint

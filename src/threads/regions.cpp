@@ -1,0 +1,185 @@
+// Blocking and active regions, and the other calls that save the caller's registers
+//
+// A region takes a function rather than being a scope. The caller's frames then cannot change
+// while another thread scans them, and a pointer cannot move from one of them into a register
+// after the registers were saved.
+
+#include "threads/regions.hpp"
+
+#include <unwind.h>
+
+#include <bit>
+
+#include "base/check.hpp"
+#include "cpu/context_call.hpp"
+#include "threads/registry.hpp"
+
+namespace stillpoint {
+namespace {
+
+using Body = FunctionRef<void()>;
+
+// Calls `function` with a Body, whose two words travel in registers. So the public entry points
+// leave no frame, and the saved context is their caller's.
+template <void (*kFunction)(Body, const Context&), auto kCall = cpu::stillpoint_call_with_context>
+void call_with_context(Body body) {
+  using Words = std::array<void*, 2>;
+  const auto words = std::bit_cast<Words>(body);
+  kCall(words[0], words[1], [](void* first, void* second, const Context& caller) {
+    kFunction(std::bit_cast<Body>(Words{first, second}), caller);
+  });
+}
+
+// A thread that has been asked to stop parks first. Any signal is then behind it, and cannot
+// interrupt the call that it is about to make.
+void begin_blocking(ThreadRecord& self) {
+  while (!self.change_state(ThreadState::kRunning, ThreadState::kBlocking)) self.poll();
+}
+
+[[gnu::noinline]] bool try_wake_from_dormancy(ThreadRecord& self) {
+  const registry::Lock lock;
+  if (self.suspend_count.load(std::memory_order_relaxed) != 0) return false;
+  self.set_state(ThreadState::kRunning);
+  registry::awake().push_front(self);
+  return true;
+}
+
+// Fails only if the thread is suspended.
+bool try_end_blocking(ThreadRecord& self) {
+  return self.change_state(ThreadState::kBlocking, ThreadState::kRunning) ||
+         try_wake_from_dormancy(self);
+}
+
+[[gnu::noinline]] void await_resume(ThreadRecord& self) {
+  while (const std::uint32_t count = self.suspend_count.load(std::memory_order_relaxed)) {
+    wait_on_address(self.suspend_count, count);
+  }
+}
+
+void end_blocking(ThreadRecord& self) {
+  while (!try_end_blocking(self)) await_resume(self);
+}
+
+// A stop may read the chain of regions at any instruction.
+void set_region(ThreadRecord& self, Region* region) {
+  std::atomic_signal_fence(std::memory_order_release);
+  self.region = region;
+}
+
+void leave_innermost(ThreadRecord& self) {
+  if (self.is_blocking()) {
+    end_blocking(self);
+    set_region(self, self.region->outer);
+  } else {
+    self.region->active_at = 0;
+    begin_blocking(self);
+  }
+}
+
+// `body` may have detached the thread, and attached it again.
+void run_then_leave(Body body, const Region* region) {
+  body();
+  ThreadRecord* self = ThreadRecord::current();
+  if (self != nullptr && self->region == region) leave_innermost(*self);
+}
+
+void blocking_frame(Body body, const Context& caller) {
+  ThreadRecord& self = *ThreadRecord::current();
+  Region region{caller, self.region};
+  set_region(self, &region);
+  begin_blocking(self);
+  run_then_leave(body, &region);
+}
+
+void active_frame(Body body, const Context& caller) {
+  ThreadRecord& self = *ThreadRecord::current();
+  end_blocking(self);
+  self.region->active_at = caller.sp();
+  run_then_leave(body, self.region);
+}
+
+void saved_context_frame(Body body, const Context& caller) {
+  ThreadRecord& self = *ThreadRecord::current();
+  const Context* outer = std::exchange(self.saved_context, &caller);
+  body();
+  if (Thread::current() == &self) self.saved_context = outer;
+}
+
+// Inside a critical region a thread must not count as still.
+bool can_block(const ThreadRecord* self) {
+  return self != nullptr && !self->is_blocking() && !self->in_critical_region();
+}
+
+}  // namespace
+
+extern "C" _Unwind_Reason_Code stillpoint_unwind_region(int, _Unwind_Action actions,
+                                                        _Unwind_Exception_Class, _Unwind_Exception*,
+                                                        _Unwind_Context*) {
+  ThreadRecord* self = ThreadRecord::current();
+  if ((actions & _UA_CLEANUP_PHASE) != 0 && self != nullptr && self->region != nullptr) {
+    leave_innermost(*self);
+  }
+  return _URC_CONTINUE_UNWIND;
+}
+
+void run_blocking(Body body) {
+  if (!can_block(ThreadRecord::current())) return body();
+  call_with_context<blocking_frame, cpu::stillpoint_call_in_region>(body);
+}
+
+void run_active(Body body) {
+  const ThreadRecord* self = ThreadRecord::current();
+  if (self == nullptr || !self->is_blocking()) return body();
+  call_with_context<active_frame, cpu::stillpoint_call_in_region>(body);
+}
+
+void with_saved_context(Body body) {
+  if (Thread::current() == nullptr) return body();
+  call_with_context<saved_context_frame>(body);
+}
+
+void with_some_saved_context(Body body) {
+  const ThreadRecord* self = ThreadRecord::current();
+  if (self != nullptr && self->saved_context != nullptr) return body();
+  with_saved_context(body);
+}
+
+void acquire_in_blocking_region(Body acquire, Body release) {
+  ThreadRecord* self = ThreadRecord::current();
+  if (!can_block(self)) return acquire();
+  Context here;
+  here.capture();
+  Region region{here, self->region};
+  set_region(*self, &region);
+  begin_blocking(*self);
+  for (acquire(); !try_end_blocking(*self); acquire()) {
+    release();
+    await_resume(*self);
+  }
+  set_region(*self, region.outer);
+}
+
+void lock_blocking(Mutex& mutex) {
+  if (mutex.try_lock()) return;
+  acquire_in_blocking_region([&] { mutex.lock(); }, [&] { mutex.unlock(); });
+}
+
+void unlock_and_await_resume(ThreadRecord& self) {
+  run_blocking([&] {
+    self.set_state(ThreadState::kDormant);
+    registry::AwakeList::remove(self);
+    registry::unlock();
+    await_resume(self);
+  });
+}
+
+void Fiber::park(Body switch_away) {
+  cpu::stillpoint_call_with_context(
+      this, &switch_away, [](void* fiber, void* body, const Context& caller) {
+        static_cast<Fiber*>(fiber)->set_parked_at(address_of(&caller));
+        (*static_cast<Body*>(body))();
+        static_cast<Fiber*>(fiber)->set_parked_at(0);
+      });
+}
+
+}  // namespace stillpoint

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stillpoint/function_ref.hpp>
+
+#include "threads/record.hpp"
+
+namespace stillpoint {
+
+// Runs `acquire`, which waits for a lock, in a blocking region if the caller can be in one. A
+// thread that finds itself suspended afterwards releases the lock until it is resumed.
+void acquire_in_blocking_region(FunctionRef<void()> acquire, FunctionRef<void()> release);
+
+// Runs `body` with the caller's saved_context valid: the one that it has, or else a new one.
+void with_some_saved_context(FunctionRef<void()> body);
+
+// Returns when the caller, which has suspended itself, is resumed. Gives up the registry's lock.
+void unlock_and_await_resume(ThreadRecord& self);
+
+}  // namespace stillpoint

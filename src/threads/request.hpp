@@ -1,0 +1,45 @@
+// The requester's side of a stop. Everything here needs the registry's lock.
+#pragma once
+
+#include <chrono>
+
+#include "base/text_writer.hpp"
+#include "threads/record.hpp"
+
+namespace stillpoint {
+
+// Holds some threads still. Threads that an enclosing request holds stay with that one.
+class StopRequest {
+ public:
+  // `others` is how many threads may have to be waited for, as far as spinning is concerned.
+  explicit StopRequest(unsigned others) : others_(others) {}
+
+  // Begins to stop a thread other than the caller.
+  void ask(ThreadRecord& thread);
+  // True once all stand still. Threads that turn out to be dead are dropped from the registry.
+  bool await(std::chrono::nanoseconds patience);
+  void describe_stall(TextWriter& text) const;
+
+  // The threads that were held, to be passed to let_go whether await succeeded or not.
+  ThreadRecord* held() const { return held_; }
+
+ private:
+  void hold(ThreadRecord& thread);
+  void interrupt(ThreadRecord& thread, os::Urgency urgency);
+  void nudge_stragglers(std::chrono::nanoseconds silence);
+  bool await_slowly(std::chrono::nanoseconds patience);
+  bool only_known_stragglers_remain() const;
+  void give_up();
+
+  unsigned others_;
+  ThreadRecord* held_ = nullptr;
+  const ThreadRecord* straggler_ = nullptr;
+  bool asked_any_ = false;
+  bool asked_hybrid_ = false;
+  bool spins_ = false;
+};
+
+// Ends a request. Suspended threads stay still.
+void let_go(ThreadRecord* held);
+
+}  // namespace stillpoint

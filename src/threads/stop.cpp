@@ -1,0 +1,199 @@
+// The stopped world, handshakes and suspension: three uses of one request.
+
+#include <stillpoint/stop.hpp>
+#include <stillpoint/system.hpp>
+
+#include <algorithm>
+
+#include "base/check.hpp"
+#include "os/spin.hpp"
+#include "os/threads.hpp"
+#include "threads/regions.hpp"
+#include "threads/registry.hpp"
+#include "threads/request.hpp"
+#include "threads/roots.hpp"
+
+namespace stillpoint {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+// A thread that has not woken from one stop is held for the next at no cost. But a program that
+// stops it again and again would then starve it, so after a few such turns the requester waits
+// for it to wake, and lets it run for a share of the time that it has lost.
+class Fairness {
+ public:
+  void before_holding(const ThreadRecord& thread) {
+    if (thread.missed_turns < kMostMissedTurns || thread.state() != ThreadState::kReleased) return;
+    const auto has_woken = [&] { return thread.state() != ThreadState::kReleased; };
+    if (!owes_time_ && os::cached_cpu_count() > 1) spin_until(has_woken, 20us);
+    while (!has_woken() && naps_ < kMostNaps) {
+      os::sleep_for(20us);
+      ++naps_;
+    }
+    owes_time_ = true;
+  }
+
+  void repay() const {
+    if (!owes_time_) return;
+    const nanoseconds share = std::clamp<nanoseconds>(monotonic_time() - last_repaid, 0ns, 8ms) / 8;
+    if (share < 50us && naps_ == 0) {
+      spin_until([] { return false; }, share);
+    } else {
+      os::sleep_for(share);
+    }
+    last_repaid = monotonic_time();
+  }
+
+ private:
+  static constexpr unsigned kMostMissedTurns = 8;
+  static constexpr int kMostNaps = 16;
+  static inline constinit nanoseconds last_repaid{};
+
+  int naps_ = 0;
+  bool owes_time_ = false;
+};
+
+// Runs `body` while `target` stands still.
+StopResult with_thread_held(ThreadRef target, nanoseconds patience,
+                            FunctionRef<void(ThreadRecord&)> body) {
+  registry::let_waiters_pass();
+  const registry::Lock lock;
+  if (!target.alive()) return StopResult::kGone;
+  ThreadRecord& thread = ThreadRecord::of(*target.get());
+  if (&thread == Thread::current()) {
+    with_some_saved_context([&] { body(thread); });
+    return StopResult::kDone;
+  }
+  Fairness fairness;
+  fairness.before_holding(thread);
+  fairness.repay();
+  StopRequest request(1);
+  request.ask(thread);
+  const StopResult result = !request.await(patience) ? StopResult::kStalled
+                            : target.alive()         ? StopResult::kDone
+                                                     : StopResult::kGone;
+  if (result == StopResult::kDone) body(thread);
+  let_go(request.held());
+  return result;
+}
+
+}  // namespace
+
+StoppedWorld::StoppedWorld(nanoseconds patience) {
+  TextWriter failure(failure_);
+  registry::let_waiters_pass();
+  registry::lock();
+  const Thread* self = Thread::current();
+
+  unsigned others = 0;
+  Fairness fairness;
+  registry::awake().for_each([&](const ThreadRecord& thread) {
+    others += &thread != self;
+    fairness.before_holding(thread);
+  });
+  fairness.repay();
+
+  StopRequest request(others);
+  registry::awake().for_each([&](ThreadRecord& thread) {
+    if (&thread != self) request.ask(thread);
+  });
+  stopped_ = request.await(patience);
+  held_ = request.held();
+  if (stopped_) return;
+  let_go(request.held());
+  request.describe_stall(failure);
+  registry::unlock();
+}
+
+StoppedWorld::~StoppedWorld() {
+  if (!stopped_) return;
+  let_go(static_cast<ThreadRecord*>(held_));
+  registry::unlock();
+}
+
+void StoppedWorld::for_each_thread(FunctionRef<void(Thread&)> visit) const {
+  SP_CHECK(stopped_, "the world is not stopped: ", failure());
+  registry::attached().for_each(visit);
+}
+
+void StoppedWorld::inspect_threads(FunctionRef<void(const StoppedThread&)> visit) const {
+  with_some_saved_context([&] {
+    for_each_thread([&](Thread& thread) { visit(ThreadRecord::of(thread).as_stopped()); });
+  });
+}
+
+void StoppedWorld::visit_roots(const RootVisitor& visitor) const {
+  SP_CHECK(stopped_, "the world is not stopped: ", failure());
+  with_some_saved_context([&] { visit_all_roots(visitor); });
+}
+
+const Context& StoppedThread::context() const { return ThreadRecord::of(thread_).still_context(); }
+
+bool StoppedThread::set_context(const Context& context) const {
+  if (!this->context().interrupted) return false;
+  ThreadRecord& thread = ThreadRecord::of(thread_);
+  Context& kept =
+      thread.state() == ThreadState::kFrozen ? thread.frozen_context : *thread.parked_context;
+  std::ranges::copy(context.registers, kept.registers);
+  return true;
+}
+
+void StoppedThread::visit_roots(const RootVisitor& visitor) const {
+  visit_thread_roots(ThreadRecord::of(thread_), visitor);
+}
+
+StopResult handshake(ThreadRef thread, FunctionRef<void(const StoppedThread&)> visit,
+                     nanoseconds patience) {
+  return with_thread_held(thread, patience, [&](ThreadRecord& held) { visit(held.as_stopped()); });
+}
+
+unsigned handshake_all(FunctionRef<void(const StoppedThread&)> visit, nanoseconds patience) {
+  unsigned stalled = 0;
+  registry::let_waiters_pass();
+  list_threads([&](Thread& thread) {
+    stalled += handshake(thread, visit, patience) == StopResult::kStalled;
+  });
+  return stalled;
+}
+
+StopResult suspend(ThreadRef thread, nanoseconds patience) {
+  const auto count_one_more = [](ThreadRecord& held) {
+    held.suspend_count.fetch_add(1, std::memory_order_relaxed);
+  };
+  ThreadRecord* self = ThreadRecord::current();
+  if (self == nullptr || thread.get() != self) {
+    return with_thread_held(thread, patience, count_one_more);
+  }
+  // Nobody could resume a thread that holds the lock.
+  if (registry::is_locked_here() || self->in_critical_region()) return StopResult::kRefused;
+  run_active([&] {
+    registry::lock();
+    count_one_more(*self);
+    unlock_and_await_resume(*self);
+  });
+  return StopResult::kDone;
+}
+
+StopResult resume(ThreadRef thread) {
+  const registry::Lock lock;
+  if (!thread.alive()) return StopResult::kGone;
+  ThreadRecord& record = ThreadRecord::of(*thread.get());
+  if (record.suspend_count.load(std::memory_order_relaxed) == 0) return StopResult::kRefused;
+  if (record.suspend_count.fetch_sub(1, std::memory_order_relaxed) > 1) return StopResult::kDone;
+  if (!record.held) {
+    record.next_held = nullptr;
+    let_go(&record);
+  }
+  wake_all(record.suspend_count);
+  return StopResult::kDone;
+}
+
+unsigned suspend_count(ThreadRef thread) {
+  const registry::Lock lock;
+  if (!thread.alive()) return 0;
+  return ThreadRecord::of(*thread.get()).suspend_count.load(std::memory_order_relaxed);
+}
+
+}  // namespace stillpoint
