@@ -118,4 +118,8 @@ STILLPOINT_API void set_suspension_callbacks(const SuspensionCallbacks& callback
 STILLPOINT_API int stop_signal();
 STILLPOINT_API bool set_stop_signal(int signal);
 
+// From now on a thread that has a signal stack is stopped on that, so a stop cannot overflow its
+// own. It is not the default, because some programs leave a signal stack that is tiny or gone.
+STILLPOINT_API void stop_on_alternate_stacks();
+
 }  // namespace stillpoint

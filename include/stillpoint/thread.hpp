@@ -63,6 +63,7 @@ class Thread {
   NativeId native_id() const { return native_id_; }
   NativeHandle native_handle() const { return native_handle_; }
   bool is_main() const { return is_main_; }
+  bool was_launched() const { return was_launched_; }  // By create_thread.
   ThreadState state() const { return state_.load(std::memory_order_acquire); }
 
   // What set_name gave, cut to fit, or else the system's name for the thread.
@@ -134,6 +135,7 @@ class Thread {
   std::atomic<std::uint64_t> serial_{0};  // Changes at each detach.
   std::atomic<StopMode> stop_mode_{StopMode::kPreemptive};
   bool is_main_ = false;
+  bool was_launched_ = false;
   std::uint32_t id_ = 0;
   NativeId native_id_ = 0;
   NativeHandle native_handle_ = 0;
@@ -185,6 +187,9 @@ class [[nodiscard]] CriticalRegion {
  private:
   Thread& self_;
 };
+
+// The system's bounds of the caller's stack, whether it is attached or not.
+STILLPOINT_API AddressRange current_stack();
 
 // No thread attaches or detaches while `visit` runs. Nothing is stopped.
 STILLPOINT_API void list_threads(FunctionRef<void(Thread&)> visit);

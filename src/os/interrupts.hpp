@@ -42,6 +42,8 @@ using InterruptHandler = void (*)(Context& context);
 // `state_of_caller` gives the notes on the calling thread, or null. Called before any interrupt().
 void install_interrupt_handler(InterruptHandler handler, InterruptState* (*state_of_caller)());
 
+void interrupt_on_alternate_stacks();
+
 // Lets the calling thread be interrupted, whatever it inherited.
 void allow_interrupts();
 bool accepts_interrupts(NativeId id);

@@ -106,6 +106,7 @@ void* run_launch(void* erased) {
     } else {  // It has been discovered.
       registry::release_record(*launch.record);
     }
+    ThreadRecord::current()->note_launched();
     file(launch, os::current_thread_handle());
     start = launch.start;
     argument = std::exchange(launch.value, nullptr);

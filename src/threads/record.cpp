@@ -17,6 +17,7 @@ void ThreadRecord::begin_life(const os::SystemStack& stack) {
   native_handle_ = os::current_thread_handle();
   stack_ = stack.bounds;
   is_main_ = stack.is_main;
+  was_launched_ = false;
   stack_grows = stack.grows;
   known_mapped_from = stack.grows ? stack.bounds.end : stack.bounds.begin;
   fake_stack = os::current_fake_stack();
@@ -58,6 +59,11 @@ const Context& ThreadRecord::still_context() const {
   if (now == ThreadState::kFrozen) return frozen_context;
   SP_CHECK(now == ThreadState::kDormant, "thread ", id(), " should be still but is ", name_of(now));
   return region->entry;
+}
+
+AddressRange current_stack() {
+  const Thread* self = Thread::current();
+  return self != nullptr ? self->stack() : os::current_stack(/*may_allocate=*/true).bounds;
 }
 
 ThreadName Thread::name() const {

@@ -51,6 +51,7 @@ struct alignas(cpu::kCacheLineBytes) ThreadRecord : Thread {
 
   // Describes the calling thread, and makes it Running.
   void begin_life(const os::SystemStack& stack);
+  void note_launched() { was_launched_ = true; }
   void end_life();
   void survive_fork(NativeId id);
 

@@ -190,6 +190,11 @@ StopResult resume(ThreadRef thread) {
   return StopResult::kDone;
 }
 
+void stop_on_alternate_stacks() {
+  const registry::Lock lock;
+  os::interrupt_on_alternate_stacks();
+}
+
 unsigned suspend_count(ThreadRef thread) {
   const registry::Lock lock;
   if (!thread.alive()) return 0;

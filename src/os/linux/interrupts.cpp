@@ -44,6 +44,7 @@ struct KernelAction {
 };
 
 constinit std::atomic<int> chosen_signal{SIGPWR};
+constinit int handler_flags = SA_SIGINFO | SA_RESTART;
 constinit std::atomic<InterruptHandler> interrupt_handler{nullptr};
 InterruptState* (*state_of_current_thread)() = nullptr;
 constinit std::atomic<void (*)(int, siginfo_t*, void*)> libc_handler{nullptr};
@@ -85,6 +86,14 @@ void on_reserve_signal(int signal, siginfo_t* info, void* system_context) {
   // Left pending and blocked, the stop signal would survive an exec and kill the next program.
   sigdelset(&static_cast<ucontext_t*>(system_context)->uc_sigmask, stop_signal());
   answer(kByReserveSignal, system_context);
+}
+
+void claim_stop_signal() {
+  struct sigaction action{};
+  action.sa_sigaction = on_stop_signal;
+  action.sa_flags = handler_flags;
+  action.sa_mask = asynchronous_signals();
+  SP_CHECK(sigaction(stop_signal(), &action, nullptr) == 0, "cannot handle signal ", stop_signal());
 }
 
 // glibc installs its handler when the second thread is created, so it is there by now.
@@ -130,11 +139,12 @@ void install_interrupt_handler(InterruptHandler handler, InterruptState* (*state
   if (interrupt_handler.load(std::memory_order_relaxed) != nullptr) return;
   state_of_current_thread = state_of_caller;
   interrupt_handler.store(handler, std::memory_order_release);
-  struct sigaction action{};
-  action.sa_sigaction = on_stop_signal;
-  action.sa_flags = SA_SIGINFO | SA_RESTART;
-  action.sa_mask = asynchronous_signals();
-  SP_CHECK(sigaction(stop_signal(), &action, nullptr) == 0, "cannot handle signal ", stop_signal());
+  claim_stop_signal();
+}
+
+void interrupt_on_alternate_stacks() {
+  handler_flags |= SA_ONSTACK;
+  if (interrupt_handler.load(std::memory_order_relaxed) != nullptr) claim_stop_signal();
 }
 
 void allow_interrupts() {
