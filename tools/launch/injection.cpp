@@ -11,12 +11,12 @@ namespace fs = std::filesystem;
 
 fs::path find_own_library(std::string_view file_name) {
   const fs::path home = own_executable().parent_path();
-  const fs::path installed = (home / STILLPOINT_INSTALLED_LIBRARIES / file_name).lexically_normal();
+  fs::path installed = (home / STILLPOINT_INSTALLED_LIBRARIES / file_name).lexically_normal();
   if (fs::exists(installed)) return installed;
   // In an installation, ../lib may hold the system's libgc. Only a build tree has the cache.
   const fs::path tree = home.parent_path();
   const bool in_build_tree = fs::exists(tree / "cmake_install.cmake");
-  const fs::path built = tree / "lib" / file_name;
+  fs::path built = tree / "lib" / file_name;
   if (in_build_tree && fs::exists(built)) return built;
   throw std::runtime_error("cannot find " + (in_build_tree ? built : installed).string() +
                            ": the command needs the libraries it was built with");
