@@ -23,3 +23,4 @@ if(TARGET gc AND STILLPOINT_BUILD_TOOLS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanit
   add_subdirectory(clients)
   add_subdirectory(command)
 endif()
+add_subdirectory(libgc)
