@@ -1,0 +1,7 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bench/calls")
+
+add_executable(calls calls.c)
+target_include_directories(calls PRIVATE ..)
+stillpoint_link_system_libgc(calls)
+stillpoint_add_benchmark(calls one-thread figures calls {percent} 1)
+stillpoint_add_benchmark(calls eight-threads figures calls {percent} 8)
