@@ -13,7 +13,7 @@ target_compile_definitions(libgc_client INTERFACE PLUGIN_PATH="$<TARGET_FILE:lib
 target_link_libraries(libgc_client INTERFACE "${STILLPOINT_SYSTEM_LIBGC}" Threads::Threads)
 
 add_library(libgc_test_main OBJECT main.cpp)
-target_link_libraries(libgc_test_main PUBLIC libgc_client GTest::gtest)
+target_link_libraries(libgc_test_main PUBLIC libgc_client GTest::gmock)
 
 add_custom_target(libgc_tests)
 
@@ -43,12 +43,26 @@ function(libgc_test name collector)
     LABELS libgc TIMEOUT 300 ENVIRONMENT "${arg_ENVIRONMENT}")
 endfunction()
 
-set(conformance heap_test.cpp collection_test.cpp)
+set(conformance heap_test.cpp collection_test.cpp extras_test.cpp)
 libgc_program(conformance system ${conformance})
 libgc_program(conformance_own_headers own ${conformance})
 libgc_program(shadow_model own shadow_model.cpp)
 libgc_program(open_files own open_files.cpp)
+libgc_program(differential own differential.cpp)
+libgc_program(global_new own global_new.cpp)
+target_link_libraries(libgc_conformance PRIVATE -lgctba)
+target_link_libraries(libgc_conformance_own_headers PRIVATE -lgctba)
+target_link_libraries(libgc_global_new PRIVATE -lgccpp)
+
+configure_file(c89.c cxx11.cpp COPYONLY)
+libgc_program(c89 own c89.c)
+libgc_program(cxx11 own "${CMAKE_CURRENT_BINARY_DIR}/cxx11.cpp")
+set_target_properties(libgc_c89 libgc_cxx11 PROPERTIES
+  C_STANDARD 90 C_EXTENSIONS OFF CXX_STANDARD 11 COMPILE_OPTIONS -pedantic)
 
 libgc_test(conformance.system system COMMAND libgc_conformance)
 libgc_test(conformance.system.own_headers system COMMAND libgc_conformance_own_headers)
 libgc_test(shadow_model.system system COMMAND libgc_shadow_model 1 3)
+libgc_test(c89.system system COMMAND libgc_c89)
+libgc_test(cxx11.system system COMMAND libgc_cxx11)
+libgc_test(global_new.system system COMMAND libgc_global_new)

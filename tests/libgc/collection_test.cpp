@@ -135,7 +135,8 @@ TEST_F(Finalizers, WaitingObjectsKeepTheirReferentsAndData) {
   GC_finalize_on_demand = 1;
   GC_set_finalizer_notifier(notify);
   GC_set_await_finalize_proc(await);
-  EXPECT_TRUE(GC_get_finalizer_notifier() == notify && GC_get_await_finalize_proc() == await);
+  EXPECT_TRUE(GC_get_finalizer_notifier() == notify && GC_finalizer_notifier == notify &&
+              GC_get_await_finalize_proc() == await);
   for_batch([](std::size_t) {
     void** object = new_slots(2);
     object[1] = std::memset(GC_malloc_atomic(48), 1, 48);
@@ -279,7 +280,7 @@ TEST(Control, ExpandingTheHeapPutsOffCollections) {
   const GC_on_heap_resize_proc hook = [](GC_word bytes) { reported = bytes; };
   GC_INIT();
   GC_set_on_heap_resize(hook);
-  EXPECT_EQ(GC_get_on_heap_resize(), hook);
+  EXPECT_TRUE(GC_get_on_heap_resize() == hook && GC_on_heap_resize == hook);
   const GC_word before = GC_get_gc_no();
   ASSERT_TRUE(GC_expand_hp(64 * MiB));
   EXPECT_GE(reported, 64 * MiB);
@@ -493,7 +494,7 @@ TEST(Threads, TheLockKeepsCollectionsOut) {
   const pthread_t collector = start_gc_thread([&] {
     while (!done) GC_gcollect(), usleep(100);
   });
-  EXPECT_EQ(GC_get_parallel(), 1);
+  EXPECT_TRUE(GC_get_parallel() == 1 && GC_parallel == 1);
   const auto nothing_happens = [] {
     const GC_word before = GC_get_gc_no();
     EXPECT_EQ(usleep(1000), 0);

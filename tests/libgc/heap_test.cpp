@@ -161,7 +161,7 @@ TEST(Allocation, ReclaimedMemoryComesBackZeroedAndTheHeapStaysSmall) {
     for (std::size_t done = 0; done < 24 * MiB; done += bytes) {
       void* object = GC_malloc(bytes);
       ASSERT_TRUE(filled_with(object, bytes, 0)) << bytes;
-      std::memset(object, 0xee, bytes);
+      GC_reachable_here(std::memset(object, 0xee, bytes));
     }
   }
   EXPECT_LT(GC_get_heap_size(), 24 * MiB);

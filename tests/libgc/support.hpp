@@ -85,7 +85,8 @@ inline void collect() {
 // Allocates garbage full of 0xdd, which overwrites any object of that size that was freed.
 inline void churn(std::size_t total, std::size_t bytes = 48) {
   for (std::size_t done = 0; done < total; done += bytes) {
-    std::memset(done / bytes % 2 ? GC_malloc(bytes) : GC_malloc_atomic(bytes), 0xdd, bytes);
+    void* garbage = done / bytes % 2 ? GC_malloc(bytes) : GC_malloc_atomic(bytes);
+    GC_reachable_here(std::memset(garbage, 0xdd, bytes));
   }
 }
 
