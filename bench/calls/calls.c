@@ -39,7 +39,7 @@ static const struct GC_finalizer_closure closure = {do_nothing, NULL};
 static struct GC_ms_entry* mark_word_1(GC_word* object, struct GC_ms_entry* top,
                                        struct GC_ms_entry* limit, GC_word environment) {
   (void)environment;
-  return GC_MARK_AND_PUSH((void*)object[1], top, limit, NULL);
+  return GC_MARK_AND_PUSH(((void**)object)[1], top, limit, NULL);
 }
 
 static void* pop(Work* work) {

@@ -262,7 +262,7 @@ class World {
     void* volatile memory = node->memory;
     store(slot, nullptr);
     GC_free(memory);
-    nodes_.erase(GC_word{node->id});
+    nodes_.erase(nodes_.find(node->id));
   }
 
   void watch() {
