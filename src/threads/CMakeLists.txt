@@ -1,4 +1,5 @@
 target_sources(stillpoint_objects PRIVATE
+  c_api.cpp
   critical_code.cpp
   discovery.cpp
   event_log.cpp

@@ -2,6 +2,7 @@
 
 #include <stillpoint/context.hpp>
 
+#include <elf.h>
 #include <ucontext.h>
 
 #include <csignal>
@@ -20,6 +21,12 @@ static_assert(offsetof(Context, vector_state) == 17 * 8 && sizeof(Context) == 16
 constexpr unsigned char kSignalSlots[cpu::kRegisterCount] = {
     REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
     REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+
+using Traced = user_regs_struct;
+constexpr decltype(Traced::rax) Traced::*kTracedSlots[cpu::kRegisterCount] = {
+    &Traced::rax, &Traced::rdx, &Traced::rcx, &Traced::rbx, &Traced::rsi, &Traced::rdi,
+    &Traced::rbp, &Traced::rsp, &Traced::r8,  &Traced::r9,  &Traced::r10, &Traced::r11,
+    &Traced::r12, &Traced::r13, &Traced::r14, &Traced::r15, &Traced::rip};
 
 // The FXSAVE image comes first. The kernel uses its spare tail to say that XSAVE state follows.
 AddressRange vector_state_of(const mcontext_t& machine) {
@@ -74,6 +81,35 @@ Address coroutine_return_address() {
   const Address result = *pointer_to<Address>(stack_pointer_in(coroutine));
   explicit_bzero(stack, sizeof stack);
   return result;
+}
+
+const long kVectorRegisterSet = NT_X86_XSTATE;
+
+Context context_from_traced(const user_regs_struct& traced) {
+  Context context;
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    context.set(number, traced.*kTracedSlots[number]);
+  }
+  context.interrupted = true;
+  return context;
+}
+
+void apply_to_traced(const Context& context, user_regs_struct& traced) {
+  // Otherwise the kernel would step back over a system call that is no longer there.
+  if (context.ip() != traced.rip) traced.orig_rax = -1;
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    traced.*kTracedSlots[number] = context.get(number);
+  }
+}
+
+[[gnu::no_sanitize("address", "thread", "undefined"), gnu::no_stack_protector]] long
+bare_system_call(long number, long first, long second, long third, long fourth) {
+  register long r10 __asm__("r10") = fourth;
+  __asm__ volatile("syscall"
+                   : "+a"(number)
+                   : "D"(first), "S"(second), "d"(third), "r"(r10)
+                   : "rcx", "r11", "memory");
+  return number;
 }
 
 }  // namespace os

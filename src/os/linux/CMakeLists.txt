@@ -1,5 +1,6 @@
 target_sources(stillpoint_objects PRIVATE
   cgroup.cpp
+  freezer.cpp
   interrupts.cpp
   launcher.cpp
   memory.cpp

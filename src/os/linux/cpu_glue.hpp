@@ -2,7 +2,9 @@
 #pragma once
 
 #include <stillpoint/address.hpp>
+#include <stillpoint/context.hpp>
 
+#include <sys/user.h>
 #include <ucontext.h>
 
 #include <cstddef>
@@ -20,5 +22,13 @@ Address stack_pointer_in(const ucontext_t& frame);
 
 // What the first frame of a coroutine made by makecontext returns to.
 Address coroutine_return_address();
+
+// Registers as ptrace has them, and its name for the set that holds the vector registers.
+Context context_from_traced(const user_regs_struct& traced);
+void apply_to_traced(const Context& context, user_regs_struct& traced);
+extern const long kVectorRegisterSet;
+
+// The result, or minus the error number. Touches no thread-local storage.
+long bare_system_call(long number, long first, long second, long third, long fourth);
 
 }  // namespace stillpoint::os

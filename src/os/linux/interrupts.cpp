@@ -4,7 +4,8 @@
 // those there is a second route. glibc keeps two signals for itself and leaves them out of every
 // mask that a program sets, so the one that carries setuid between threads always gets through.
 // Our handler for it stands in front of glibc's and passes on whatever we did not send. A thread
-// that has answered by that route is never sent the stop signal again.
+// that has answered by that route is never sent the stop signal again. A thread that masks even
+// that one, by a raw system call, is frozen from outside.
 
 #include "os/interrupts.hpp"
 
@@ -13,6 +14,7 @@
 #include <cstring>
 
 #include "base/check.hpp"
+#include "os/linux/freezer.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
 
@@ -23,16 +25,16 @@ namespace {
 constexpr int kReserveSignal = __SIGRTMIN + 1;
 
 // For InterruptState::route, and as bits for in_flight.
-enum Route : std::uint32_t { kByStopSignal = 0, kByReserveSignal = 1 };
+enum Route : std::uint32_t { kByStopSignal = 0, kByReserveSignal = 1, kByFreezing = 2 };
 constexpr std::uint32_t bit_of(Route route) { return 1U << route; }
 
 // ThreadSanitizer defers the handlers that it knows of, and cannot bear one that it does not.
 #if defined(__SANITIZE_THREAD__)
-constexpr bool kMayUseReserveSignal = false;
+constexpr bool kMayBypassLibc = false;
 #elif defined(__has_feature)
-constexpr bool kMayUseReserveSignal = !__has_feature(thread_sanitizer);
+constexpr bool kMayBypassLibc = !__has_feature(thread_sanitizer);
 #else
-constexpr bool kMayUseReserveSignal = true;
+constexpr bool kMayBypassLibc = true;
 #endif
 
 // The kernel's own struct sigaction. libc's wrapper refuses to touch the reserve signal.
@@ -66,6 +68,9 @@ void answer(Route route, void* system_context) {
     const std::uint32_t owed = state->in_flight.fetch_and(~bit_of(route)) & ~bit_of(route);
     if (route == kByReserveSignal && owed != 0) {
       state->route.store(route, std::memory_order_relaxed);
+    } else {
+      std::uint32_t freezing = kByFreezing;  // Signals reach it again.
+      state->route.compare_exchange_strong(freezing, route, std::memory_order_relaxed);
     }
   }
   Context context = Context::from_signal(system_context);
@@ -98,7 +103,7 @@ void claim_stop_signal() {
 
 // glibc installs its handler when the second thread is created, so it is there by now.
 bool claim_reserve_signal() {
-  if (!kMayUseReserveSignal) return false;
+  if (!kMayBypassLibc) return false;
   if (libc_handler.load(std::memory_order_relaxed) != nullptr) return true;
   KernelAction action{};
   system_call(SYS_rt_sigaction, kReserveSignal, nullptr, &action, kKernelSignalSetBytes);
@@ -131,6 +136,22 @@ bool blocks(NativeId id, int signal) {
   return ((task_status_number(id, "SigBlk:", 16).value_or(0) >> (signal - 1)) & 1) != 0;
 }
 
+char scheduler_state(NativeId id) {
+  char state = '?';
+  for_each_task_line(id, "status", [&](std::string_view line) {
+    if (take_field(line, '\t') == "State:" && !line.empty()) state = line.front();
+    return state == '?';
+  });
+  return state;
+}
+
+// Our own handlers mask the reserve signal too, but they leave the faults alone.
+bool masks_everything(NativeId id) {
+  if (!kMayBypassLibc || !blocks(id, kReserveSignal) || !blocks(id, SIGSEGV)) return false;
+  const char state = scheduler_state(id);
+  return state == 'R' || state == 'S';
+}
+
 }  // namespace
 
 // Not done at start-up: a program with one thread never needs it, and many reset every handler
@@ -156,8 +177,14 @@ void allow_interrupts() {
 
 bool accepts_interrupts(NativeId id) { return !blocks(id, stop_signal()); }
 
-Interruption interrupt(NativeId id, InterruptState& state, Urgency urgency, Context&) {
-  const auto route = static_cast<Route>(state.route.load(std::memory_order_relaxed));
+Interruption interrupt(NativeId id, InterruptState& state, Urgency urgency, Context& frozen) {
+  auto route = static_cast<Route>(state.route.load(std::memory_order_relaxed));
+  if (route == kByFreezing || (urgency == Urgency::kForce && masks_everything(id))) {
+    state.freezer = freeze_thread(id, frozen);
+    route = state.freezer != nullptr ? kByFreezing : kByStopSignal;
+    state.route.store(route, std::memory_order_relaxed);
+    if (state.freezer != nullptr) return Interruption::kFrozen;
+  }
   const bool unanswered = (state.in_flight.load() & bit_of(route)) != 0;
   if (urgency == Urgency::kFirst || !unanswered) return send(id, state, route);
   if (urgency >= Urgency::kOverdue && claim_reserve_signal()) {
@@ -166,17 +193,16 @@ Interruption interrupt(NativeId id, InterruptState& state, Urgency urgency, Cont
   return Interruption::kSent;
 }
 
-void thaw(NativeId, InterruptState&, const Context&) {}
+void thaw(NativeId, InterruptState& state, const Context& context) {
+  thaw_thread(static_cast<Freezer*>(std::exchange(state.freezer, nullptr)), context);
+}
 
 const char* explain_silence(NativeId id) {
-  char state = '?';
-  for_each_task_line(id, "status", [&](std::string_view line) {
-    if (take_field(line, '\t') == "State:" && !line.empty()) state = line.front();
-    return state == '?';
-  });
+  const char state = scheduler_state(id);
   if (state == 'D') return "it is in an uninterruptible wait in the kernel";
   if (state == 't' || state == 'T') return "a debugger or job control holds it";
   if (state == 'Z') return "it has exited without detaching";
+  if (blocks(id, kReserveSignal)) return "it blocks every signal, and ptrace is not allowed";
   if (blocks(id, stop_signal())) return "it blocks the stop signal";
   return "it did not answer the stop signal";
 }
