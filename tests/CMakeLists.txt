@@ -17,6 +17,9 @@ function(stillpoint_add_test name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(os)
+add_subdirectory(threads)
+add_subdirectory(workers)
 
 # These load the collector into programs that were built without a sanitizer.
 if(TARGET gc AND STILLPOINT_BUILD_TOOLS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -16,9 +16,9 @@ class FunctionRef<Result(Arguments...)> {
     requires(!std::is_same_v<std::remove_cvref_t<Callable>, FunctionRef> &&
              std::is_invocable_r_v<Result, Callable&, Arguments...>)
   FunctionRef(Callable&& callable)  // NOLINT(bugprone-forwarding-reference-overload)
-      : callable_(const_cast<void*>(static_cast<const void*>(&callable))),
+      : callable_(const_cast<void*>(reinterpret_cast<const void*>(&callable))),
         invoke_([](void* erased, Arguments... arguments) -> Result {
-          return (*static_cast<std::remove_reference_t<Callable>*>(erased))(
+          return (*reinterpret_cast<std::remove_reference_t<Callable>*>(erased))(
               std::forward<Arguments>(arguments)...);
         }) {}
 

@@ -23,7 +23,7 @@ constexpr unsigned char kSignalSlots[cpu::kRegisterCount] = {
     REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
 
 using Traced = user_regs_struct;
-constexpr decltype(Traced::rax) Traced::*kTracedSlots[cpu::kRegisterCount] = {
+constexpr decltype(Traced::rax) Traced::* kTracedSlots[cpu::kRegisterCount] = {
     &Traced::rax, &Traced::rdx, &Traced::rcx, &Traced::rbx, &Traced::rsi, &Traced::rdi,
     &Traced::rbp, &Traced::rsp, &Traced::r8,  &Traced::r9,  &Traced::r10, &Traced::r11,
     &Traced::r12, &Traced::r13, &Traced::r14, &Traced::r15, &Traced::rip};

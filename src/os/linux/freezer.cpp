@@ -51,7 +51,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // The child has no thread-local storage of its own, so it calls nothing in libc.
-[[gnu::no_sanitize("address", "thread", "undefined"), gnu::no_stack_protector]] int trace(void* erased) {
+[[gnu::no_sanitize("address", "thread", "undefined"), gnu::no_stack_protector]] int trace(
+    void* erased) {
   Freezer& job = *static_cast<Freezer*>(erased);
   auto* phase = reinterpret_cast<std::uint32_t*>(&job.phase);
   iovec registers{&job.registers, sizeof job.registers};
@@ -84,7 +85,8 @@ using namespace std::chrono_literals;
 }
 
 void dispose(Freezer* job) {
-  while (job->tracer > 0 && system_call(SYS_wait4, job->tracer, nullptr, __WALL, nullptr) == -EINTR) {
+  while (job->tracer > 0 &&
+         system_call(SYS_wait4, job->tracer, nullptr, __WALL, nullptr) == -EINTR) {
   }
   unmap_pages(job, sizeof *job);
 }

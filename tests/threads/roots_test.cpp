@@ -1,0 +1,355 @@
+#include <stillpoint/memory.hpp>
+#include <stillpoint/modules.hpp>
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <csignal>
+#include <vector>
+
+#include "threads/support.hpp"
+
+namespace stillpoint::test {
+namespace {
+
+constexpr std::size_t kStackBytes = 256 << 10;
+
+// Stands for a pointer. Only the thread under test ever computes one.
+constexpr Address kTokenMask = 0x5a17'c0de'0000'0000;
+[[gnu::noinline]] Address token(Address number) {
+  __asm__ volatile("" : "+r"(number));
+  return kTokenMask + number;
+}
+
+// What one stop found.
+class Roots {
+ public:
+  explicit Roots(AddressRange runtime_block = {}) {
+    ranges_.reserve(100'000);
+    const auto visit = [&](AddressRange words) { note(words); };
+    const auto block = [&](Address) { return runtime_block; };
+    with_saved_context([&] {
+      with_pinned_modules([&](const PinnedModules&) {
+        const StoppedWorld world(kPatient);
+        world.visit_roots({visit, block});
+      });
+    });
+  }
+
+  bool hold(Address number) const { return (tokens_ >> number & 1) != 0; }
+  bool cover(Address address) const {
+    return std::ranges::any_of(ranges_,
+                               [=](AddressRange range) { return range.contains(address); });
+  }
+
+ private:
+  [[gnu::no_sanitize("address", "thread"), gnu::noinline]] void note(AddressRange words) {
+    if (ranges_.size() < ranges_.capacity()) ranges_.push_back(words);
+    for (Address at = words.begin; at < words.end; at += sizeof(Address)) {
+      const Address number = *pointer_to<Address>(at) - kTokenMask;
+      if (number > 0 && number < 64) tokens_ |= Address{1} << number;
+    }
+  }
+
+  std::vector<AddressRange> ranges_;
+  Address tokens_ = 0;
+};
+
+[[gnu::noinline]] void holding(Address number, const std::function<void()>& body) {
+  volatile Address local = token(number);
+  __asm__ volatile("" : : "r"(&local) : "memory");  // So that ASan moves it to a fake frame.
+  body();
+  local = 0;
+}
+
+// Runs `body` some way down the stack, and tells where.
+[[gnu::noinline]] void deeper(std::atomic<Address>& frame, const std::function<void()>& body) {
+  frame = address_of(__builtin_alloca(512));
+  body();
+  __asm__ volatile("" : : : "memory");
+}
+
+AddressRange map_stack() {
+  char* pages = static_cast<char*>(map_pages(kStackBytes + 2 * page_size()));
+  mprotect(pages, page_size(), PROT_NONE);
+  mprotect(pages + page_size() + kStackBytes, page_size(), PROT_NONE);
+  return AddressRange::of(pages + page_size(), kStackBytes);
+}
+
+class Coroutine {
+ public:
+  Coroutine(AddressRange stack, std::function<void()> body) : body_(std::move(body)) {
+    getcontext(&inside_);
+    inside_.uc_stack = {.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
+    inside_.uc_link = &outside_;
+    makecontext(&inside_, [] { entering->body_(); }, 0);
+  }
+  void enter() {
+    entering = this;
+    swapcontext(&outside_, &inside_);
+  }
+  void leave() { swapcontext(&inside_, &outside_); }
+
+ private:
+  static inline thread_local Coroutine* entering;
+  std::function<void()> body_;
+  ucontext_t inside_;
+  ucontext_t outside_;
+};
+
+void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
+  static thread_local const std::function<void()>* handler;
+  handler = &body;
+  const stack_t alternate{.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
+  stack_t previous;
+  sigaltstack(&alternate, &previous);
+  struct sigaction action{};
+  action.sa_handler = [](int) { (*handler)(); };
+  action.sa_flags = SA_ONSTACK;
+  sigaction(SIGUSR1, &action, nullptr);
+  raise(SIGUSR1);
+  sigaltstack(&previous, nullptr);
+}
+
+using Body = std::function<void()>;
+
+// `scenario` runs its argument in some odd place, holding tokens 1 to `count` on the way. They
+// must be found both when another thread stops it there and when the main thread stops itself.
+void expect_found(Address count, const std::function<void(const Body&)>& scenario) {
+  const auto check = [count] {
+    const Roots roots;
+    for (Address number = 1; number <= count; ++number) EXPECT_TRUE(roots.hold(number)) << number;
+  };
+  {
+    const Subject subject([&](Subject& self) { scenario([&] { self.idle(); }); });
+    check();
+  }
+  Thread::attach();
+  scenario(check);
+}
+
+// ThreadSanitizer must be told of every switch of stacks.
+#define NEEDS_PLAIN_STACKS() \
+  if (kUnderTsan) GTEST_SKIP() << "ThreadSanitizer keeps a shadow stack"
+
+TEST(Roots, LiveFramesAndNotDeadOnes) {
+  NEEDS_REAL_SIGNALS();
+  expect_found(1, [](const Body& body) { holding(1, body); });
+  EXPECT_FALSE(Roots().cover(address_of(__builtin_frame_address(0)) - 16384));
+}
+
+#ifdef __x86_64__
+TEST(Roots, RegistersVectorRegistersAndRedZone) {
+  NEEDS_REAL_SIGNALS();
+  if (__builtin_cpu_supports("avx2") == 0) GTEST_SKIP() << "no AVX2";
+  static std::atomic<int> phase;
+  std::thread thread([] {
+    Thread::attach();
+    Address value = token(0);
+    __asm__ volatile(
+        "inc %0; mov %0, %%r11;"
+        "inc %0; mov %0, -128(%%rsp);"
+        "inc %0; vmovq %0, %%xmm1; vpermq $0x15, %%ymm1, %%ymm9; vpxor %%xmm1, %%xmm1, %%xmm1;"
+        "xor %0, %0; movl $1, %1;"
+        "1: pause; cmpl $2, %1; jne 1b"
+        : "+r"(value), "+m"(phase)
+        :
+        : "r11", "xmm1", "xmm9", "memory");
+  });
+  eventually([] { return phase == 1; });
+  const Roots roots;
+  EXPECT_TRUE(roots.hold(1) && roots.hold(2) && roots.hold(3));
+  phase = 2;
+  thread.join();
+}
+#endif
+
+TEST(Roots, OnlyActiveSectionsOfNestedRegions) {
+  std::atomic<Address> frames[4];
+  const Subject subject([&](Subject& self) {
+    const Body innermost = [&] { run_blocking([&] { deeper(frames[3], [&] { self.idle(); }); }); };
+    const Body active = [&] { run_active([&] { deeper(frames[2], innermost); }); };
+    deeper(frames[0], [&] { run_blocking([&] { deeper(frames[1], active); }); });
+  });
+  const Roots roots;
+  EXPECT_TRUE(roots.cover(frames[0]));
+  EXPECT_FALSE(roots.cover(frames[1]));
+  EXPECT_TRUE(roots.cover(frames[2]));
+  EXPECT_FALSE(roots.cover(frames[3]));
+}
+
+TEST(Roots, ThreadLocalsOfEveryKind) {
+  [[maybe_unused]] static thread_local volatile Address in_executable;
+  void* module = dlopen(STILLPOINT_TLS_MODULE, RTLD_NOW);
+  ASSERT_NE(module, nullptr) << dlerror();
+  const auto in_module = reinterpret_cast<Address* (*)()>(dlsym(module, "last_thread_local_word"));
+  pthread_key_t keys[40];  // The last lies beyond the block in the thread's descriptor.
+  for (pthread_key_t& key : keys) pthread_key_create(&key, nullptr);
+  const auto fill = [&](Address first) {
+    in_executable = token(first);
+    *in_module() = token(first + 1);
+    pthread_setspecific(keys[0], pointer_to(token(first + 2)));
+    pthread_setspecific(keys[39], pointer_to(token(first + 3)));
+  };
+  // Deep down, so that no stray copy is left in a live frame.
+  const auto fill_far_below = [&](Address first) {
+    std::atomic<Address> unused;
+    std::function<void(int)> descend = [&](int depth) {
+      depth == 0 ? fill(first) : deeper(unused, [&] { descend(depth - 1); });
+    };
+    descend(40);
+  };
+  const Subject subject([&](Subject& self) {
+    fill_far_below(1);
+    self.block();
+  });
+  const Subject never_used_the_module(&Subject::block);
+  Thread::attach();
+  fill_far_below(5);
+  const Roots roots;
+  for (Address number = 1; number <= 8; ++number) EXPECT_TRUE(roots.hold(number)) << number;
+}
+
+TEST(Roots, UnregisteredCoroutineAndTheStackBehindIt) {
+  NEEDS_PLAIN_STACKS();
+  expect_found(2, [](const Body& body) {
+    holding(1, [&] { Coroutine(map_stack(), [&] { holding(2, body); }).enter(); });
+  });
+}
+
+TEST(Roots, CoroutineCarvedOutOfTheThreadsOwnStack) {
+  NEEDS_PLAIN_STACKS();
+  expect_found(2, [](const Body& body) {
+    const AddressRange carved = AddressRange::of(__builtin_alloca(kStackBytes), kStackBytes);
+    holding(1, [&] { Coroutine(carved, [&] { holding(2, body); }).enter(); });
+  });
+}
+
+TEST(Roots, SignalStackOverACoroutine) {
+  NEEDS_PLAIN_STACKS();
+  expect_found(3, [](const Body& body) {
+    const Body handled = [&] { on_signal_stack(map_stack(), [&] { holding(3, body); }); };
+    holding(1, [&] { Coroutine(map_stack(), [&] { holding(2, handled); }).enter(); });
+  });
+}
+
+TEST(Roots, SignalStackCarvedOutOfTheThreadsOwnStack) {
+  NEEDS_PLAIN_STACKS();
+  expect_found(2, [](const Body& body) {
+    const AddressRange carved = AddressRange::of(__builtin_alloca(kStackBytes), kStackBytes);
+    holding(1, [&] { on_signal_stack(carved, [&] { holding(2, body); }); });
+  });
+}
+
+TEST(Roots, RuntimeBlockOrBaseBoundsACoroutineButAWrongBaseIsIgnored) {
+  NEEDS_PLAIN_STACKS();
+  Thread& self = *Thread::attach();
+  const AddressRange mapping = map_stack();
+  const AddressRange stack{mapping.begin, mapping.end - 8192};
+  *pointer_to<Address>(mapping.end - 64) = token(2);
+  const Address own_frame = address_of(__builtin_frame_address(0));
+  Coroutine(stack, [&] {
+    const Address frame = address_of(__builtin_frame_address(0));
+    const Roots in_block(stack);
+    EXPECT_TRUE(in_block.cover(frame) && in_block.cover(own_frame));
+    EXPECT_FALSE(in_block.cover(stack.end));
+
+    self.set_stack_base(stack.end);
+    const Roots to_base;
+    EXPECT_TRUE(to_base.cover(frame));
+    EXPECT_FALSE(to_base.cover(stack.end) || to_base.cover(own_frame));
+
+    self.set_stack_base(mapping.end + 64);  // In the guard page.
+    const Roots general;
+    EXPECT_TRUE(general.hold(2) && general.cover(own_frame));
+  }).enter();
+}
+
+TEST(Fibers, ParkedAndRunningOnesCountOnlyTheirLiveFrames) {
+  NEEDS_PLAIN_STACKS();
+  Thread& self = *Thread::attach();
+  Fiber fiber;
+  ASSERT_TRUE(fiber.register_stack(map_stack()));
+  EXPECT_FALSE(fiber.register_stack(map_stack()));
+  const Address own_frame = address_of(__builtin_frame_address(0));
+  std::atomic<Address> frame;
+  const auto expect_precise = [&] {
+    const Roots roots;
+    EXPECT_TRUE(roots.cover(frame) && roots.cover(own_frame));
+    EXPECT_FALSE(roots.cover(fiber.stack().begin) || roots.cover(own_frame - 32768));
+  };
+  Coroutine coroutine(fiber.stack(), [&] {
+    deeper(frame, [&] {
+      expect_precise();
+      fiber.park([&] { coroutine.leave(); });
+    });
+  });
+  self.own_fiber().park([&] { coroutine.enter(); });
+  expect_precise();
+  fiber.unregister_stack();
+  EXPECT_FALSE(Roots().cover(frame));
+}
+
+TEST(Fibers, TenThousandAreFoundByAddress) {
+  constexpr std::size_t kCount = 10'000;
+  const Address first = address_of(map_pages(kCount * 512));
+  const auto stack_of = [&](std::size_t index) {
+    return AddressRange{first + index * 512 + 256, first + index * 512 + 512};
+  };
+  std::vector<Fiber> fibers(kCount);
+  for (std::size_t step = 0; step < kCount; ++step) {
+    const std::size_t index = step * 7919 % kCount;
+    ASSERT_TRUE(fibers[index].register_stack(stack_of(index)));
+  }
+  for (std::size_t index = 1; index < kCount; index += 2) fibers[index].unregister_stack();
+  for (std::size_t index = 2; index < kCount; index += 2) {
+    ASSERT_EQ(find_stack(stack_of(index).end - 1), stack_of(index));
+    ASSERT_EQ(find_stack(stack_of(index - 1).begin), stack_of(index));
+  }
+  const Roots roots;
+  EXPECT_TRUE(roots.cover(stack_of(5000).begin));
+  EXPECT_FALSE(roots.cover(stack_of(5001).begin));
+  const Thread& self = *Thread::attach();
+  EXPECT_EQ(find_stack(address_of(__builtin_frame_address(0))), self.stack());
+  EXPECT_TRUE(find_stack(~Address{0}).empty());
+}
+
+// The caller is not attached, so nothing that it holds is a root.
+TEST(Roots, ArgumentUntilTheStartAndExitValueUntilTheJoin) {
+  static std::atomic<bool> started;
+  const auto start = [](void* argument) {
+    started = true;
+    return pointer_to(address_of(argument) + 1);
+  };
+  NativeHandle handle;
+  {
+    const StoppedWorld world;  // Keeps the new thread from attaching.
+    ASSERT_EQ(create_thread(&handle, nullptr, start, pointer_to(token(1))), 0);
+    EXPECT_TRUE(Roots().hold(1));
+  }
+  eventually([&] { return started && !find_thread_by_handle(handle).alive(); });
+  EXPECT_TRUE(Roots().hold(2));
+  ASSERT_EQ(join_thread(handle, nullptr), 0);
+  EXPECT_FALSE(Roots().hold(2));
+}
+
+TEST(Modules, SegmentsHoldWritableDataButNotRelocatedConstants) {
+  static int writable = 1;
+  static int zeroed;
+  static int* const relocated[] = {&writable, &zeroed};
+  int found = 0;
+  with_pinned_modules([&](const PinnedModules& pinned) {
+    pinned.for_each_data_segment([&](const DataSegment& segment) {
+      EXPECT_FALSE(segment.range.contains(address_of(relocated)));
+      for (const int* variable : relocated) {
+        found += segment.in_executable && segment.range.contains(address_of(variable));
+      }
+    });
+  });
+  EXPECT_EQ(found, 2);
+}
+
+}  // namespace
+}  // namespace stillpoint::test

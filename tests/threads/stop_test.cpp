@@ -1,0 +1,358 @@
+#include <gtest/gtest.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <vector>
+
+#include "threads/support.hpp"
+
+namespace stillpoint::test {
+namespace {
+
+void expect_stops(const Subject& subject, ThreadState state = ThreadState::kParked) {
+  for (int round = 0; round < 3; ++round) {
+    {
+      const StoppedWorld world(kPatient);
+      ASSERT_TRUE(world) << world.failure();
+      EXPECT_EQ(subject.thread().state(), state);
+      EXPECT_TRUE(subject.stands_still());
+    }
+    subject.await_progress();
+  }
+}
+
+int count_events(EventKind kind) {
+  std::vector<Event> events(kEventLogCapacity);
+  events.resize(read_events(events));
+  return static_cast<int>(std::ranges::count(events, kind, &Event::kind));
+}
+
+sigset_t all_signals() {
+  sigset_t set;
+  sigfillset(&set);
+  return set;
+}
+
+void mask_everything_raw() {
+  const std::uint64_t everything = ~std::uint64_t{0};
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &everything, nullptr, sizeof everything);
+}
+
+TEST(Stop, PreemptsAThreadThatNeverPolls) { expect_stops(Subject()); }
+
+TEST(Stop, CooperativeThreadNeedsNoSignal) {
+  const Subject subject(&Subject::poll, StopMode::kCooperative);
+  expect_stops(subject);
+  signal(stop_signal(), SIG_DFL);  // A signal would now be fatal.
+  expect_stops(subject);
+}
+
+TEST(Stop, HybridThreadStopsWhetherOrNotItPolls) {
+  expect_stops(Subject(&Subject::poll, StopMode::kHybrid));
+  expect_stops(Subject(&Subject::spin, StopMode::kHybrid));
+}
+
+TEST(Stop, ReachesAThreadThatBlocksEverySignalAndSetuidStillWorks) {
+  NEEDS_REAL_SIGNALS();
+  const Subject subject([](Subject& self) {
+    const sigset_t all = all_signals();
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    self.spin();
+  });
+  expect_stops(subject);
+  EXPECT_EQ(setuid(getuid()), 0);
+}
+
+TEST(Stop, ReachesAThreadThatWaitsForEverySignal) {
+  NEEDS_REAL_SIGNALS();
+  const Subject subject([](Subject& self) {
+    const sigset_t all = all_signals();
+    const timespec moment{0, 200'000};
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (self.step()) sigtimedwait(&all, nullptr, &moment);
+  });
+  expect_stops(subject);
+}
+
+TEST(Stop, FreezesAThreadWithARawMaskOrSaysWhyNot) {
+  NEEDS_REAL_SIGNALS();
+  const Subject subject([](Subject& self) {
+    mask_everything_raw();
+    self.idle();
+  });
+  if (const StoppedWorld world; !world) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, "ptrace is not allowed", world.failure());
+    GTEST_SKIP() << world.failure();
+  }
+  expect_stops(subject, ThreadState::kFrozen);
+  ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
+  handshake(subject.ref(), [&](const StoppedThread& stopped) {
+    EXPECT_TRUE(subject.thread().stack().contains(stopped.context().sp()));
+    EXPECT_FALSE(stopped.context().vector_state.empty());
+  });
+  EXPECT_TRUE(subject.stands_still());
+  resume(subject.ref());
+  subject.await_progress();
+  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1) << "a tracer was left behind";
+}
+
+TEST(Stop, KeepsErrnoAndRestartsARead) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  const Subject reader([&](Subject& self) {
+    self.step();
+    char byte;
+    EXPECT_EQ(read(ends[0], &byte, 1), 1);
+  });
+  const Subject keeper([](Subject& self) {
+    errno = EDOM;
+    self.spin();
+    EXPECT_EQ(errno, EDOM);
+  });
+  expect_stops(keeper);
+  EXPECT_EQ(write(ends[1], "x", 1), 1);
+}
+
+TEST(Stop, UsesTheChosenSignal) {
+  for (const int unusable : {0, SIGKILL, SIGSEGV, SIGRTMIN - 1, SIGRTMAX + 1}) {
+    EXPECT_FALSE(set_stop_signal(unusable)) << unusable;
+  }
+  ASSERT_TRUE(set_stop_signal(SIGUSR2));
+  expect_stops(Subject());  // SIGPWR has no handler, and would be fatal.
+  EXPECT_FALSE(set_stop_signal(SIGUSR1));
+}
+
+TEST(Stop, StallNamesTheThreadAndReleasesTheRest) {
+  const Subject willing;
+  const Subject stubborn(&Subject::idle, StopMode::kCooperative);
+  stubborn.thread().set_name("stubborn");
+  const StoppedWorld world(500ms);
+  ASSERT_FALSE(world);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "\"stubborn\") is still running: it is cooperative",
+                      world.failure());
+  EXPECT_GE(count_events(EventKind::kStall), 1);
+  willing.await_progress();
+  EXPECT_EQ(handshake_all([](const StoppedThread&) {}, kPatient), 1U);  // Known, so it is quick.
+}
+
+TEST(Stop, BackToBackStopsStarveNobody) {
+  const Subject runner;
+  const Subject waker([](Subject& self) {
+    while (self.step()) run_blocking([] {});
+  });
+  while (runner.steps() < 2'000'000 || waker.steps() < 200'000) ASSERT_TRUE(StoppedWorld(kPatient));
+}
+
+TEST(Stop, CallbacksBracketTheStopOnTheThreadItself) {
+  static std::atomic<int> suspended;
+  static std::atomic<int> resumed;
+  set_suspension_callbacks(
+      {[](Thread& thread, const Context&) { suspended += &thread == Thread::current(); },
+       [](Thread&) { ++resumed; }});
+  const Subject subject;
+  {
+    const StoppedWorld world(kPatient);
+    EXPECT_EQ(suspended, 1);
+    EXPECT_EQ(resumed, 0);
+  }
+  subject.await_progress();
+  EXPECT_EQ(resumed, 1);
+}
+
+TEST(Blocking, IsNeitherSignalledNorWaitedForAndCannotBeLeft) {
+  std::atomic<bool> leave = false;
+  std::atomic<bool> left = false;
+  const Subject subject([&](Subject& self) {
+    run_blocking([&] {
+      while (self.step() && !leave) EXPECT_EQ(usleep(100), 0);
+    });
+    left = true;
+    self.idle();
+  });
+  {
+    const StoppedWorld world(kPatient);
+    ASSERT_TRUE(world);
+    subject.await_progress();
+    leave = true;
+    std::this_thread::sleep_for(10ms);
+    EXPECT_FALSE(left);
+  }
+  eventually([&] { return left.load(); });
+  expect_stops(subject);
+}
+
+TEST(Blocking, ExceptionsUnwindNestedRegions) {
+  const Thread& self = *Thread::attach();
+  const auto thrower = [] { run_active([] { run_blocking([] { throw 1; }); }); };
+  run_blocking([&] {
+    EXPECT_THROW(thrower(), int);
+    EXPECT_EQ(self.state(), ThreadState::kBlocking);
+  });
+  EXPECT_THROW(run_blocking(thrower), int);
+  EXPECT_EQ(self.state(), ThreadState::kRunning);
+}
+
+TEST(Blocking, ThreadSuspendedWhileWaitingForALockDoesNotKeepIt) {
+  Mutex mutex;
+  mutex.lock();
+  const Subject subject(
+      [&](Subject& self) {
+        self.step();
+        lock_blocking(mutex);
+        mutex.unlock();
+      },
+      StopMode::kCooperative);
+  ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
+  mutex.unlock();
+  std::this_thread::sleep_for(5ms);
+  {
+    const ScopedLock again(mutex);
+  }
+  EXPECT_EQ(resume(subject.ref()), StopResult::kDone);
+}
+
+TEST(Critical, FlagPutsOffAStopAndOneThatStaysIsReported) {
+  std::atomic<bool> leave = false;
+  const Subject subject([&](Subject& self) {
+    {
+      const CriticalRegion outer(*Thread::current());
+      while (self.step() && !leave) const CriticalRegion inner(*Thread::current());
+    }
+    self.spin();
+  });
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "critical region", StoppedWorld(20ms).failure());
+  leave = true;
+  eventually([] { return static_cast<bool>(StoppedWorld(kPatient)); });
+}
+
+// The linker marks both ends of a section whose name is an identifier.
+extern "C" const char __start_critical_text[], __stop_critical_text[];
+
+[[gnu::section("critical_text"), gnu::noinline]] void critical_loop() {
+  for (int turn = 0; turn < 2000; ++turn) __asm__ volatile("");
+}
+
+TEST(Critical, ThreadIsNeverHeldInsideRegisteredCode) {
+  NEEDS_REAL_SIGNALS();
+  const AddressRange code{address_of(__start_critical_text), address_of(__stop_critical_text)};
+  ASSERT_TRUE(add_critical_code(code));
+  EXPECT_FALSE(add_critical_code({code.begin - 8, code.begin + 1}));
+  const Subject subject([](Subject& self) {
+    while (self.step()) {
+      critical_loop();
+      for (int turn = 0; turn < 500; ++turn) __asm__ volatile("");
+    }
+  });
+  const auto is_held_inside = [&] {
+    bool inside = false;
+    subject.await_progress();
+    const auto look = [&](const StoppedThread& at) { inside = code.contains(at.context().ip()); };
+    EXPECT_EQ(handshake(subject.ref(), look, kPatient), StopResult::kDone);
+    return inside;
+  };
+  while (count_events(EventKind::kRetry) < 50) ASSERT_FALSE(is_held_inside());
+  remove_critical_code(code);
+  eventually(is_held_inside);
+}
+
+TEST(Suspend, CountsAndOutlastsAStop) {
+  const Subject subject;
+  const Subject bystander(&Subject::idle);
+  EXPECT_EQ(resume(subject.ref()), StopResult::kRefused);
+  ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
+  ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
+  EXPECT_EQ(suspend_count(subject.ref()), 2U);
+  EXPECT_TRUE(StoppedWorld(kPatient));
+  resume(subject.ref());
+  bystander.await_progress();
+  EXPECT_TRUE(subject.stands_still());
+  {
+    const StoppedWorld world(kPatient);
+    EXPECT_EQ(resume(subject.ref()), StopResult::kDone);
+    EXPECT_TRUE(subject.stands_still());
+  }
+  subject.await_progress();
+}
+
+TEST(Suspend, ThreadCanSuspendItself) {
+  const Subject subject([](Subject& self) {
+    self.step();
+    EXPECT_EQ(suspend(*Thread::current()), StopResult::kDone);
+    self.spin();
+  });
+  eventually([&] { return suspend_count(subject.ref()) == 1; });
+  EXPECT_TRUE(StoppedWorld(kPatient));
+  EXPECT_TRUE(subject.stands_still());
+  resume(subject.ref());
+  eventually([&] { return subject.steps() > 1; });
+}
+
+TEST(Handshake, HoldsOneThreadAtATime) {
+  Thread::attach();
+  std::deque<Subject> subjects;
+  subjects.emplace_back(&Subject::idle);
+  subjects.emplace_back(&Subject::idle);
+  int visited = 0;
+  const auto visit = [&](const StoppedThread& stopped) {
+    ++visited;
+    EXPECT_TRUE(kUnderTsan || stopped.thread().stack().contains(stopped.context().sp()));
+    for (const Subject& subject : subjects) {
+      if (&subject.thread() != &stopped.thread()) subject.await_progress();
+    }
+  };
+  EXPECT_EQ(handshake_all(visit, kPatient), 0U);
+  EXPECT_EQ(visited, 3);
+  subjects[0].finish();
+  EXPECT_EQ(handshake(subjects[0].ref(), visit), StopResult::kGone);
+}
+
+TEST(Handshake, CanRedirectAThread) {
+  NEEDS_REAL_SIGNALS();
+  static std::atomic<bool> arrived;
+  static std::atomic<Thread*> looping;
+  std::thread([] {
+    looping = Thread::attach();
+    for (;;) __asm__ volatile("");
+  }).detach();
+  eventually([] { return looping != nullptr; });
+  void (*const elsewhere)() = [] {
+    arrived = true;
+    for (;;) pause();
+  };
+  const auto redirect = [&](const StoppedThread& stopped) {
+    Context context = stopped.context();
+    context.set_ip(reinterpret_cast<Address>(elsewhere));
+    context.set_sp(align_down(context.stack_top(), 16) - sizeof(Address));
+    EXPECT_TRUE(stopped.set_context(context));
+  };
+  ASSERT_EQ(handshake(*looping, redirect, kPatient), StopResult::kDone);
+  eventually([] { return arrived.load(); });
+}
+
+TEST(EventLog, KeepsTheLatestEventsInOrder) {
+  const Subject subject(&Subject::poll, StopMode::kCooperative);
+  std::vector<Event> events(2 * kEventLogCapacity);
+  ASSERT_TRUE(StoppedWorld(kPatient));
+  subject.await_progress();
+  ASSERT_EQ(read_events(events), 2U);
+  EXPECT_EQ(events[0].kind, EventKind::kSuspend);
+  EXPECT_EQ(events[1].kind, EventKind::kResume);
+  EXPECT_EQ(events[1].thread_id, subject.thread().id());
+  EXPECT_LE(events[0].time_ns, events[1].time_ns);
+  EXPECT_NE(events[0].address, 0U);
+
+  std::deque<Subject> crowd;
+  for (int index = 0; index < 64; ++index) crowd.emplace_back(&Subject::idle);
+  while (read_events(events, kEventLogCapacity + 100) == 0) ASSERT_TRUE(StoppedWorld(kPatient));
+  crowd.clear();
+  subject.await_progress();
+  const std::size_t count = read_events(events);
+  EXPECT_LE(count, kEventLogCapacity);
+  EXPECT_GT(events[0].sequence, 100U);
+  EXPECT_TRUE(std::ranges::is_sorted(std::span(events).first(count), {}, &Event::sequence));
+}
+
+}  // namespace
+}  // namespace stillpoint::test
