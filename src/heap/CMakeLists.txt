@@ -1,0 +1,7 @@
+target_sources(gc_objects PRIVATE
+  block_pool.cpp
+  heap.cpp
+  kinds.cpp
+  space.cpp
+  thread_cache.cpp
+)

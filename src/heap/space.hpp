@@ -1,0 +1,198 @@
+// The heap's address range and the flat tables beside it.
+//
+// The range is chosen once, high and at random, and mapped piece by piece from the bottom, so it
+// takes no address space that it does not use. Where something else got there first it has a
+// hole. Each table has a fixed place and one entry per block, which makes "is this word a
+// pointer?" a subtraction, a comparison and one descriptor.
+//
+// Every slot has two bits. `allocated` is set from the moment a thread claims the slot.
+// `unreached` is set as well until a collection marks it, so one test rejects free and marked
+// slots alike. Between collections, the unreached objects are exactly the young ones.
+#pragma once
+
+#include <stillpoint/address.hpp>
+#include <stillpoint/memory.hpp>
+
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/bitmap.hpp"
+#include "base/relaxed.hpp"
+#include "heap/kinds.hpp"
+#include "heap/size_classes.hpp"
+
+namespace stillpoint::gc {
+
+inline constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
+// All zero for a block that is free or in a hole.
+struct BlockDescriptor {
+  std::uint16_t granules = 0;  // Of each slot; 0 in a large object.
+  KindId kind = 0;
+  std::uint8_t depth = 0;  // How many blocks of a small span come before this one.
+  // Of the slot size. In a large object: one more than the number of blocks before this one.
+  std::uint32_t reciprocal = 0;
+
+  bool is_small() const { return granules != 0; }
+  bool in_use() const { return reciprocal != 0; }
+  std::size_t blocks_before() const { return is_small() ? depth : reciprocal - 1; }
+  std::size_t slot_at(std::size_t offset_in_span) const {
+    return static_cast<std::size_t>(std::uint64_t{reciprocal} * offset_in_span >> 32);
+  }
+};
+
+// Kept for the first block of each span. Markers read `object_bytes`; the rest needs the lock.
+struct Span {
+  std::size_t object_bytes;
+  std::uint32_t blocks;
+  std::uint32_t next;  // In a list of spans; block 0 is never used, so 0 ends it.
+  std::uint16_t slots;
+  std::uint16_t used_slots;
+  std::uint16_t old_slots;  // Those in use after the last collection.
+  KindId kind;
+  bool listed : 1;
+  bool in_nursery : 1;  // Listed by a minor collection, so among the next to be allocated from.
+};
+
+struct Object {
+  Address start;
+  std::size_t bytes;
+  std::size_t bit;  // Its place in the slot bitmaps.
+  KindId kind;
+
+  AddressRange range() const { return {start, start + bytes}; }
+};
+
+class Space {
+ public:
+  static constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 40;
+  static constexpr std::size_t kWordsPerSpan = kMaxSlotsPerSpan / kWordBits;
+
+  // Chooses the range. False if there is no room for one.
+  bool place(PageAccess access);
+  // Maps at least `bytes` more and returns the new memory, or an empty range.
+  AddressRange grow(std::size_t bytes);
+  // Gives back the memory of free blocks and of their table entries. True if they are now zero.
+  bool discard(std::size_t first_block, std::size_t end_block);
+
+  Address base() const { return base_; }
+  AddressRange possible_range() const { return {base_, base_ + max_extent_}; }
+  // Acquire: the tables are mapped this far.
+  std::size_t extent() const { return extent_.load(std::memory_order_acquire); }
+  std::size_t block_count() const { return extent() / kBlockBytes; }
+  // Everything mapped so far, without the holes.
+  const MappedVector<AddressRange>& pieces() const { return pieces_; }
+
+  std::size_t block_at(Address address) const { return (address - base_) / kBlockBytes; }
+  Address start_of(std::size_t block) const { return base_ + block * kBlockBytes; }
+  AddressRange range_of_span(std::size_t head) const {
+    return {start_of(head), start_of(head + span(head).blocks)};
+  }
+
+  // Acquire and release: a descriptor is written after its Span.
+  BlockDescriptor descriptor(std::size_t block) const {
+    return std::bit_cast<BlockDescriptor>(
+        std::atomic_ref(descriptors_[block]).load(std::memory_order_acquire));
+  }
+  void set_descriptor(std::size_t block, BlockDescriptor descriptor) {
+    std::atomic_ref(descriptors_[block])
+        .store(std::bit_cast<std::uint64_t>(descriptor), std::memory_order_release);
+  }
+  // Takes any address.
+  BlockDescriptor descriptor_at(Address address) const {
+    return address - base_ < extent() ? descriptor(block_at(address)) : BlockDescriptor{};
+  }
+
+  Span& span(std::size_t head) const { return spans_[head]; }
+  const std::uint64_t* descriptor_table() const { return descriptors_; }
+  BitWord* allocated(std::size_t head = 0) const { return allocated_ + head * kWordsPerSpan; }
+  BitWord* unreached(std::size_t head = 0) const { return unreached_ + head * kWordsPerSpan; }
+  BitWord marked_word(std::size_t head, std::size_t index) const {
+    return load_relaxed(allocated(head)[index]) & ~load_relaxed(unreached(head)[index]);
+  }
+
+  // The slot around any address, allocated or not.
+  std::optional<Object> find_slot(Address address) const {
+    const BlockDescriptor block = descriptor_at(address);
+    if (!block.in_use()) return std::nullopt;
+    const std::size_t head = block_at(address) - block.blocks_before();
+    if (!block.is_small()) {
+      return Object{start_of(head), load_relaxed(span(head).object_bytes), head * kMaxSlotsPerSpan,
+                    block.kind};
+    }
+    const std::size_t slot = block.slot_at(address - start_of(head));
+    const std::size_t bytes = block.granules * kGranuleBytes;
+    return Object{start_of(head) + slot * bytes, bytes, head * kMaxSlotsPerSpan + slot, block.kind};
+  }
+  std::optional<Object> find_object(Address address) const {
+    const std::optional<Object> slot = find_slot(address);
+    return slot && is_allocated(*slot) ? slot : std::nullopt;
+  }
+
+  bool is_allocated(const Object& slot) const { return test(allocated_, slot.bit); }
+  bool is_unreached(const Object& slot) const { return test(unreached_, slot.bit); }
+  // True once marking is over if `address` lies in an object that is about to be freed.
+  bool is_unreached(Address address) const {
+    const std::optional<Object> slot = find_slot(address);
+    return slot && is_unreached(*slot);
+  }
+
+  // Calls visit(head) for each span that overlaps `range`.
+  void for_each_span_in(AddressRange range, auto visit) const {
+    for (std::size_t block = block_at(range.begin); start_of(block) < range.end;) {
+      const BlockDescriptor entry = descriptor(block);
+      if (!entry.in_use()) {
+        ++block;
+        continue;
+      }
+      const std::size_t head = block - entry.blocks_before();
+      visit(head);
+      block = std::max(block + 1, head + load_relaxed(span(head).blocks));
+    }
+  }
+
+  // Calls visit(Object) for each slot of a span whose bit is set in `word_at(index)`.
+  void for_each_slot(std::size_t head, auto word_at, auto visit) const {
+    const Span& info = span(head);
+    for (std::size_t index = 0; index < words_for_bits(info.slots); ++index) {
+      for (BitWord bits = word_at(index); bits != 0; bits &= bits - 1) {
+        const std::size_t slot = index * kWordBits + std::countr_zero(bits);
+        visit(Object{start_of(head) + slot * info.object_bytes, info.object_bytes,
+                     head * kMaxSlotsPerSpan + slot, info.kind});
+      }
+    }
+  }
+  void for_each_marked(std::size_t head, auto visit) const {
+    for_each_slot(head, [&](std::size_t index) { return marked_word(head, index); }, visit);
+  }
+
+ private:
+  struct Table {
+    Address start;
+    std::size_t bytes_per_block;
+  };
+
+  static bool test(const BitWord* bits, std::size_t bit) {
+    return (load_relaxed(bits[bit / kWordBits]) & bit_in_word(bit)) != 0;
+  }
+
+  std::array<Table, 4> tables() const;
+  bool extend_tables(std::size_t extent);
+  AddressRange map_piece(std::size_t bytes);
+
+  Address base_ = 0;
+  std::atomic<std::size_t> extent_ = 0;
+  std::uint64_t* descriptors_ = nullptr;
+  BitWord* unreached_ = nullptr;
+  BitWord* allocated_ = nullptr;
+  Span* spans_ = nullptr;
+  std::size_t max_extent_ = 0;
+  std::array<std::size_t, 4> mapped_table_bytes_{};
+  PageAccess access_ = PageAccess::kReadWrite;
+  MappedVector<AddressRange> pieces_;
+};
+
+}  // namespace stillpoint::gc

@@ -1,0 +1,307 @@
+#include "heap/thread_cache.hpp"
+
+#include <stillpoint/memory.hpp>
+
+#include <algorithm>
+#include <utility>
+
+__thread stillpoint_gc_cursors* stillpoint_gc_cursors_v1 = nullptr;
+
+namespace stillpoint::gc {
+namespace {
+
+// How much of a run goes into one list for the client, which may well drop most of it.
+constexpr std::size_t kClientListBytes = 4096;
+
+Address& link_of(Address slot) { return *pointer_to<Address>(slot); }
+Address& next_offer_of(Address list) { return pointer_to<Address>(list)[1]; }
+
+// More than a claim, so that freeing what was just allocated never fills the list.
+std::uint32_t list_limit_for(std::size_t size_class) {
+  return 2U * kSizeClasses[size_class].slots + 2;
+}
+
+// Links the claimed slots in address order. `clear` takes a slot's address.
+Address thread_slots(const Claim& claim, const SizeClass& size, auto clear) {
+  Address first = 0;
+  Address* link = &first;
+  const std::size_t bytes = size.bytes;
+  for (std::size_t i = 0; i < words_for_bits(size.slots); ++i) {
+    const Address base = claim.span.begin + i * kWordBits * bytes;
+    for (BitWord bits = claim.slots[i]; bits != 0; bits &= bits - 1) {
+      const Address slot = base + std::countr_zero(bits) * bytes;
+      clear(slot);
+      *link = slot;
+      link = &link_of(slot);
+    }
+  }
+  *link = 0;
+  return first;
+}
+
+// Calls visit(first slot, count) for stretches of a list's slots that lie side by side.
+void for_each_stretch(const Space& space, Address list, std::size_t limit, auto visit) {
+  while (list != 0) {
+    const std::optional<Object> first = space.find_object(list);
+    SP_CHECK(first && first->start == list && limit > 0,
+             "the program has freed an object twice, or written to a freed one, near ", Hex{list});
+    const Address span_end = space.range_of_span(first->bit / kMaxSlotsPerSpan).end;
+    std::size_t count = 0;
+    do {
+      ++count;
+      list = link_of(list);
+    } while (list == first->start + count * first->bytes && list < span_end && count < limit);
+    limit -= count;
+    visit(*first, count);
+  }
+}
+
+void for_each_stretch(const Space& space, const Cursor& cursor, auto visit) {
+  if (cursor.next != cursor.end) {
+    const std::optional<Object> first = space.find_slot(cursor.next);
+    if (first) visit(*first, (cursor.end - cursor.next) / first->bytes);
+  }
+  for_each_stretch(space, cursor.list, cursor.list_limit, visit);
+}
+
+std::size_t bytes_in(const Cursor& cursor, std::size_t slot_bytes) {
+  // Another thread may be between the stores of a fill.
+  const std::size_t run = load_relaxed(cursor.end) - load_relaxed(cursor.next);
+  return (run <= kMaxSlotsPerSpan * slot_bytes ? run : 0) +
+         load_relaxed(cursor.list_length) * slot_bytes;
+}
+
+}  // namespace
+
+void ThreadCache::for_each_active(auto visit) {
+  const std::size_t count = std::atomic_ref(active_count_).load(std::memory_order_acquire);
+  for (std::size_t i = 0; i < count; ++i) {
+    visit(cursor(active_[i].kind, active_[i].size_class), active_[i]);
+  }
+}
+
+void ThreadCache::activate(KindId kind, std::size_t size_class) {
+  Cursor& target = cursor(kind, size_class);
+  if (target.list_limit != 0) return;
+  target.list_limit = list_limit_for(size_class);
+  active_[active_count_] = {kind, static_cast<std::uint8_t>(size_class)};
+  std::atomic_ref(active_count_).store(active_count_ + 1, std::memory_order_release);
+}
+
+void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, bool cleared) {
+  activate(kind, size_class);
+  Cursor& target = cursor(kind, size_class);
+  const SizeClass& size = kSizeClasses[size_class];
+  const bool must_clear = cleared && !claim.zeroed;
+
+  const std::size_t first = find_bit(0, size.slots, [&](std::size_t i) { return claim.slots[i]; });
+  const std::size_t end =
+      find_bit(first, size.slots, [&](std::size_t i) { return ~claim.slots[i]; });
+  if (end - first == claim.count) {
+    const Address begin = claim.span.begin + first * size.bytes;
+    if (must_clear) std::memset(pointer_to(begin), 0, claim.count * size.bytes);
+    store_relaxed(target.next, begin);
+    store_relaxed(target.end, begin + claim.count * size.bytes);
+    return;
+  }
+  const auto clearing = [](std::size_t bytes) {
+    return [bytes](Address slot) { clear_slot(slot, bytes); };
+  };
+  const auto clearing_fixed = []<std::size_t kBytes>() {
+    return [](Address slot) { std::memset(pointer_to(slot), 0, kBytes); };
+  };
+  Address list = 0;
+  switch (must_clear ? size.bytes : 0) {
+    case 0:
+      list = thread_slots(claim, size, [](Address) {});
+      break;
+    case 16:
+      list = thread_slots(claim, size, clearing_fixed.operator()<16>());
+      break;
+    case 32:
+      list = thread_slots(claim, size, clearing_fixed.operator()<32>());
+      break;
+    case 48:
+      list = thread_slots(claim, size, clearing_fixed.operator()<48>());
+      break;
+    default:
+      list = thread_slots(claim, size, clearing(size.bytes));
+  }
+  store_relaxed(target.list, list);
+  store_relaxed(target.list_length, static_cast<std::uint32_t>(claim.count));
+}
+
+Address ThreadCache::take_list(KindId kind, std::size_t size_class) {
+  Cursor& source = cursor(kind, size_class);
+  const Address first = source.next;
+  if (first == source.end) {
+    store_relaxed(source.list_length, 0);
+    return std::exchange(source.list, 0);
+  }
+  const std::size_t bytes = kSizeClasses[size_class].bytes;
+  const Address stop = std::min(source.end, first + kClientListBytes);
+  Address slot = first;
+  for (; slot + bytes < stop; slot += bytes) link_of(slot) = slot + bytes;
+  link_of(slot) = 0;
+  store_relaxed(source.next, slot + bytes);
+  return first;
+}
+
+void ThreadCaches::for_each_cache(auto visit) const {
+  for (ThreadCache* cache = all_.load(std::memory_order_acquire); cache != nullptr;
+       cache = cache->next_) {
+    visit(*cache);
+  }
+}
+
+ThreadCache* ThreadCaches::acquire_for_current(Thread& self) {
+  ThreadCache* cache = idle_;
+  if (cache != nullptr) {
+    idle_ = cache->next_idle_;
+  } else {
+    cache = static_cast<ThreadCache*>(map_pages(sizeof(ThreadCache)));
+    if (cache == nullptr) return nullptr;
+    cache->next_ = all_.load(std::memory_order_relaxed);
+    all_.store(cache, std::memory_order_release);
+  }
+  cache->cursors_.rounding = kGranuleBytes - 1 + padding_;
+  store_relaxed(cache->thread_, &self);
+  self.set_runtime_data(cache);
+  stillpoint_gc_cursors_v1 = &cache->cursors_;
+  return cache;
+}
+
+void ThreadCaches::release_current() {
+  ThreadCache* cache = ThreadCache::current();
+  if (cache == nullptr) return;
+  stillpoint_gc_cursors_v1 = nullptr;
+  orphan(cache->thread());
+  cache->next_idle_ = std::exchange(idle_, cache);
+}
+
+void ThreadCaches::orphan(Thread& lost) {
+  auto* cache = static_cast<ThreadCache*>(lost.runtime_data());
+  lost.set_runtime_data(nullptr);
+  if (cache != nullptr) store_relaxed(cache->thread_, nullptr);
+}
+
+void ThreadCaches::set_padding(std::size_t bytes) {
+  if (std::exchange(padding_, bytes) == bytes) return;
+  for_each_cache([&](ThreadCache& cache) {
+    store_relaxed(cache.cursors_.rounding, kGranuleBytes - 1 + bytes);
+  });
+}
+
+void ThreadCaches::offer_list(ThreadCache& cache, KindId kind, std::size_t size_class) {
+  Cursor& cursor = cache.cursor(kind, size_class);
+  const Address list = std::exchange(cursor.list, 0);
+  on_offer_bytes_[kind].fetch_add(cursor.list_length * kSizeClasses[size_class].bytes,
+                                  std::memory_order_relaxed);
+  store_relaxed(cursor.list_length, 0);
+  // A mark procedure may count on a freed object's second word, so such lists are left to die.
+  if (kind >= kBuiltInKinds) return;
+  std::atomic<Address>& offers = offers_[kind][size_class];
+  Address top = offers.load(std::memory_order_relaxed);
+  do {
+    next_offer_of(list) = top;
+  } while (!offers.compare_exchange_weak(top, list, std::memory_order_release,
+                                         std::memory_order_relaxed));
+}
+
+bool ThreadCaches::take_offer(ThreadCache& cache, KindId kind, std::size_t size_class) {
+  if (kind >= kBuiltInKinds) return false;
+  std::atomic<Address>& offers = offers_[kind][size_class];
+  Address list = offers.load(std::memory_order_acquire);
+  do {
+    if (list == 0) return false;
+  } while (!offers.compare_exchange_weak(list, next_offer_of(list), std::memory_order_acquire));
+  next_offer_of(list) = 0;
+  cache.activate(kind, size_class);
+  Cursor& cursor = cache.cursor(kind, size_class);
+  store_relaxed(cursor.list, list);
+  store_relaxed(cursor.list_length, cursor.list_limit);
+  on_offer_bytes_[kind].fetch_sub(cursor.list_limit * kSizeClasses[size_class].bytes,
+                                  std::memory_order_relaxed);
+  return true;
+}
+
+// Collectable slots in an offer are simply forgotten: nothing points to them.
+void ThreadCaches::drop_offers(Heap& heap, Scope scope) {
+  for (KindId kind = 0; kind < kBuiltInKinds; ++kind) {
+    const bool collectable = heap.kinds()[kind].collectable;
+    if (!collectable && scope == Scope::kYoung) continue;
+    const std::size_t offered = on_offer_bytes_[kind].exchange(0, std::memory_order_relaxed);
+    if (offered == 0) continue;
+    add_relaxed(dropped_bytes_, offered);
+    for (std::size_t size_class = 1; size_class < kClassCount; ++size_class) {
+      Address list = offers_[kind][size_class].load(std::memory_order_acquire);
+      offers_[kind][size_class].store(0, std::memory_order_relaxed);
+      for (; !collectable && list != 0; list = next_offer_of(list)) {
+        for_each_stretch(heap.space(), list, list_limit_for(size_class),
+                         [&](const Object& first, std::size_t n) { heap.abandon(first, n); });
+      }
+    }
+  }
+}
+
+void ThreadCaches::before_reclaim(Heap& heap, Scope scope) {
+  drop_offers(heap, scope);
+  idle_ = nullptr;
+  for_each_cache([&](ThreadCache& cache) {
+    const bool idle = load_relaxed(cache.thread_) == nullptr;
+    if (idle) cache.next_idle_ = std::exchange(idle_, &cache);
+    cache.for_each_active([&](Cursor& cursor, ThreadCache::CursorName name) {
+      const bool collectable = heap.kinds()[name.kind].collectable;
+      if (!idle || (!collectable && scope == Scope::kYoung)) {
+        for_each_stretch(heap.space(), cursor,
+                         [&](const Object& first, std::size_t n) { heap.spare(first, n); });
+        return;
+      }
+      if (!collectable) {
+        for_each_stretch(heap.space(), cursor,
+                         [&](const Object& first, std::size_t n) { heap.abandon(first, n); });
+      }
+      add_relaxed(dropped_bytes_, bytes_in(cursor, kSizeClasses[name.size_class].bytes));
+      cursor = {0, 0, 0, 0, cursor.list_limit};
+    });
+  });
+}
+
+void ThreadCaches::after_reclaim(Heap& heap) {
+  for_each_cache([&](ThreadCache& cache) {
+    cache.for_each_active([&](const Cursor& cursor, ThreadCache::CursorName name) {
+      if (!heap.kinds()[name.kind].collectable) return;
+      for_each_stretch(heap.space(), cursor,
+                       [&](const Object& first, std::size_t n) { heap.renew(first, n); });
+    });
+  });
+}
+
+std::size_t ThreadCaches::bytes_ever_freed() const {
+  std::size_t total = 0;
+  for_each_cache([&](const ThreadCache& cache) { total += load_relaxed(cache.freed_bytes_); });
+  return total;
+}
+
+std::size_t ThreadCaches::bytes_unused(KindId kind) const {
+  std::size_t total = on_offer_bytes_[kind].load(std::memory_order_relaxed);
+  for_each_cache([&](ThreadCache& cache) {
+    cache.for_each_active([&](const Cursor& cursor, ThreadCache::CursorName name) {
+      if (name.kind == kind) total += bytes_in(cursor, kSizeClasses[name.size_class].bytes);
+    });
+  });
+  return total;
+}
+
+std::size_t ThreadCaches::bytes_never_used() const {
+  std::size_t total = load_relaxed(dropped_bytes_);
+  for (const auto& bytes : on_offer_bytes_) total += bytes.load(std::memory_order_relaxed);
+  for_each_cache([&](ThreadCache& cache) {
+    cache.for_each_active([&](const Cursor& cursor, ThreadCache::CursorName name) {
+      total += bytes_in(cursor, kSizeClasses[name.size_class].bytes);
+    });
+  });
+  return total;
+}
+
+}  // namespace stillpoint::gc

@@ -1,0 +1,140 @@
+// The slots that one thread may hand out, and those that it has freed.
+//
+// A claim that is one run is bumped through. One that is scattered is threaded into a list, in
+// address order: with runs of unpredictable length, a branch miss per run costs more than a link
+// per slot. Freed objects go on the same list, so they are reused at once and take no lock. A list
+// that grows too long is offered to all threads, which is how a consumer's frees reach a producer.
+#pragma once
+
+#include <stillpoint/gc_cursor.h>
+#include <stillpoint/thread.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+
+#include "base/relaxed.hpp"
+#include "heap/heap.hpp"
+
+namespace stillpoint::gc {
+
+using Cursor = stillpoint_gc_cursor;
+
+static_assert(kClassCount <= STILLPOINT_GC_CURSORS_PER_KIND);
+static_assert(kMaxTinyBytes == STILLPOINT_GC_TINY_BYTES);
+static_assert(std::extent_v<decltype(stillpoint_gc_cursors::of)> == kMaxKinds);
+
+inline void clear_slot(Address slot, std::size_t bytes) {
+  if (bytes > 8 * kGranuleBytes) {
+    std::memset(pointer_to(slot), 0, bytes);
+    return;
+  }
+  for (const Address end = slot + bytes; slot != end; slot += kGranuleBytes) {
+    std::memset(pointer_to(slot), 0, kGranuleBytes);
+    asm("" : "+r"(slot));  // Or the compiler turns the loop back into a call.
+  }
+}
+
+// Only its thread changes it, so nothing here takes a lock. The collector reads it during a stop.
+class ThreadCache {
+ public:
+  // Null until the thread first allocates.
+  static ThreadCache* current() { return reinterpret_cast<ThreadCache*>(stillpoint_gc_cursors_v1); }
+
+  Thread& thread() const { return *thread_; }
+  Cursor& cursor(KindId kind, std::size_t size_class) { return cursors_.of[kind][size_class]; }
+
+  // The bytes that an object of a collectable kind needs for a request, in whole granules. It
+  // saturates, so an absurd request stays absurd.
+  std::size_t padded(std::size_t bytes) const {
+    return align_down(std::min<std::size_t>(bytes, PTRDIFF_MAX) + cursors_.rounding, kGranuleBytes);
+  }
+
+  void* take(KindId kind, std::size_t size_class) {
+    return stillpoint_gc_take(&cursor(kind, size_class), kSizeClasses[size_class].bytes);
+  }
+
+  // False if the list has no room.
+  bool try_put(Cursor& cursor, Address slot, std::size_t bytes, bool cleared) {
+    if (cursor.list_length >= cursor.list_limit) return false;
+    if (cursor.list == slot) return true;  // Freed twice in a row.
+    if (cleared) clear_slot(slot, bytes);
+    *pointer_to<Address>(slot) = cursor.list;
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Linked before it is listed.
+    store_relaxed(cursor.list, slot);
+    add_relaxed(cursor.list_length, 1);
+    add_relaxed(freed_bytes_, bytes);
+    return true;
+  }
+
+  // The rest need a critical region: the cursor is not whole until they return.
+
+  // Makes the cursor known to the collector. Needed before it holds anything.
+  void activate(KindId kind, std::size_t size_class);
+  // The cursor must be empty.
+  void fill(KindId kind, std::size_t size_class, const Claim& claim, bool cleared);
+  // Takes a few slots as a null-terminated list, or returns 0 if there are none.
+  Address take_list(KindId kind, std::size_t size_class);
+
+ private:
+  friend class ThreadCaches;
+
+  struct CursorName {
+    KindId kind;
+    std::uint8_t size_class;
+  };
+
+  // Calls visit(Cursor&, CursorName).
+  void for_each_active(auto visit);
+
+  stillpoint_gc_cursors cursors_;  // First: generated code knows its address.
+  Thread* thread_;                 // Null while no thread has this cache.
+  ThreadCache* next_;
+  ThreadCache* next_idle_;
+  std::size_t freed_bytes_;
+  std::size_t active_count_;
+  std::array<CursorName, kMaxKinds * kClassCount> active_;
+};
+
+// Every cache. They are never unmapped: that of a finished thread serves the next one as it is.
+class ThreadCaches {
+ public:
+  // These need the heap lock.
+  ThreadCache* acquire_for_current(Thread& self);
+  void release_current();
+  void set_padding(std::size_t bytes);
+  // Fills an empty cursor with a list that some thread offered.
+  bool take_offer(ThreadCache& cache, KindId kind, std::size_t size_class);
+
+  // Needs no lock. The cache is taken back at the next collection.
+  static void orphan(Thread& lost);
+  // Needs a critical region, and no lock. Leaves the cursor's list empty.
+  void offer_list(ThreadCache& cache, KindId kind, std::size_t size_class);
+
+  // In a stopped world, on either side of Heap::reclaim.
+  void before_reclaim(Heap& heap, Scope scope);
+  void after_reclaim(Heap& heap);
+
+  // These need no lock, and are exact while no other thread allocates.
+  std::size_t bytes_ever_freed() const;
+  // What was claimed or freed, but has not been handed out since.
+  std::size_t bytes_never_used() const;
+  // Of an uncollectable kind: what the heap counts as occupied, but the program does not have.
+  std::size_t bytes_unused(KindId kind) const;
+
+ private:
+  void for_each_cache(auto visit) const;
+  void drop_offers(Heap& heap, Scope scope);
+
+  std::atomic<ThreadCache*> all_ = nullptr;
+  ThreadCache* idle_ = nullptr;
+  std::size_t padding_ = 0;
+  std::size_t dropped_bytes_ = 0;
+  // Stacks of full lists, linked through the second word of each list's first slot. Anyone pushes;
+  // popping needs the heap lock, so no list can leave and return under a pop.
+  std::array<std::array<std::atomic<Address>, kClassCount>, kBuiltInKinds> offers_{};
+  std::array<std::atomic<std::size_t>, kMaxKinds> on_offer_bytes_{};
+};
+
+}  // namespace stillpoint::gc
