@@ -12,4 +12,5 @@ target_sources(stillpoint_objects PRIVATE
   text_file.cpp
   thread_locals.cpp
   threads.cpp
+  written_pages.cpp
 )

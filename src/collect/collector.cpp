@@ -1,0 +1,193 @@
+// Starting up, the lock, child processes, and what the policy is told.
+#include "collect/collector.hpp"
+
+#include <stillpoint/system.hpp>
+
+#include <algorithm>
+
+namespace stillpoint::gc {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Reading a cgroup's limit takes several files, so a small heap does not ask, nor a steady one
+// often.
+constexpr std::size_t kUnwatchedCapacity = std::size_t{12} << 20;
+constexpr std::chrono::nanoseconds kCeilingLifetime = 100ms;
+
+}  // namespace
+
+constinit Collector collector;
+
+void Collector::start(Client& client, const Options& options) {
+  client_ = &client;
+  options_ = options;
+  forbids_helpers_ = options.markers == 1;
+  process_ = process_generation();
+  heap_.space().place(options.access);
+  tracker_.configure(options.tracking);
+  set_runtime_hooks({
+      .on_detach =
+          [](Thread&) {
+            if (ThreadCache::current() == nullptr) return;
+            const HeapLock lock;
+            collector.caches_.release_current();
+          },
+      .before_fork =
+          [] {
+            collector.lock();
+            collector.crew_.halt_background();
+          },
+      .after_fork_in_parent = [] { collector.unlock(); },
+      .after_fork_in_child =
+          [] {
+            collector.notice_new_process();
+            collector.mutex_.reset_after_fork();
+          },
+      .on_lost = ThreadCaches::orphan,
+  });
+  refresh_settings();
+  replan();
+}
+
+void Collector::wait_for_lock() {
+  // A raw clone runs no fork handler, and may have caught the monitor with the lock.
+  if (monitor_wants_lock_.load(std::memory_order_relaxed) &&
+      load_relaxed(process_) != process_generation() && monitor_wants_lock_.exchange(false)) {
+    mutex_.reset_after_fork();
+  }
+  lock_blocking(mutex_);
+}
+
+// Marking that was under way belongs to the parent: its helpers and its record of writes are gone.
+void Collector::notice_new_process() {
+  if (process_ == process_generation()) [[likely]] {
+    return;
+  }
+  store_relaxed(process_, process_generation());
+  monitor_wants_lock_.store(false, std::memory_order_relaxed);
+  lasting_helpers_ = false;
+  crew_.forget_helpers();
+  if (cycle_.active) abandon_cycle();
+}
+
+ThreadCache* Collector::create_cache() {
+  Thread* self = Thread::attach();
+  if (self == nullptr) return nullptr;
+  const HeapLock lock;
+  refresh_settings();
+  return caches_.acquire_for_current(*self);
+}
+
+void Collector::refresh_settings() {
+  notice_new_process();
+  const Settings before = std::exchange(settings_, client_->settings());
+  if (settings_.interior_pointers != displacements_.allows_all()) {
+    marks_are_stale_ = true;
+    displacements_.allow_all(settings_.interior_pointers);
+  }
+  // One byte more, so that a pointer just past the end is still inside.
+  caches_.set_padding(settings_.interior_pointers ? 1 : 0);
+  if (before.divisor != settings_.divisor || before.frugal != settings_.frugal ||
+      before.min_allowance != settings_.min_allowance ||
+      before.pause_target != settings_.pause_target) {
+    replan();
+  }
+}
+
+void Collector::allow_displacement(std::size_t offset) {
+  if (displacements_.test()(offset) == 0) marks_are_stale_ = true;
+  displacements_.allow(offset);
+}
+
+void Collector::set_mark(const Object& object, bool marked) {
+  if (!heap_.kinds()[object.kind].collectable) return;
+  const std::atomic_ref word(heap_.space().unreached()[object.bit / kWordBits]);
+  if (marked) {
+    word.fetch_and(~bit_in_word(object.bit), std::memory_order_relaxed);
+  } else {
+    word.fetch_or(bit_in_word(object.bit), std::memory_order_relaxed);
+  }
+  marks_are_stale_ = true;
+}
+
+unsigned Collector::helper_count() {
+  if (options_.markers == 0) options_.markers = usable_cpu_count();
+  return std::min(options_.markers - 1, MarkCrew::kMaxHelpers);
+}
+
+unsigned Collector::allow_lasting_helpers() {
+  const HeapLock lock;
+  notice_new_process();
+  lasting_helpers_ = true;
+  return helper_count();
+}
+
+void Collector::retire_helpers() {
+  join_monitor();
+  const HeapLock lock;
+  notice_new_process();
+  crew_.retire_helpers();
+}
+
+Limits Collector::limits() {
+  return {.mode = options_.mode,
+          .can_track = tracker_.may_work(),
+          .frugal = settings_.frugal,
+          .divisor = settings_.divisor,
+          .min_allowance = settings_.min_allowance,
+          .promised = promised_bytes_,
+          .resident = heap_.pool().resident_bytes(),
+          .ceiling = std::min(ceiling_bytes_, settings_.max_heap_bytes),
+          .pause_target = settings_.pause_target};
+}
+
+void Collector::replan() {
+  plan_ = policy_.plan(limits());
+  const bool grows = plan_.capacity > heap_.pool().resident_bytes() || ceiling_bytes_ != SIZE_MAX;
+  if (plan_.capacity > kUnwatchedCapacity && grows &&
+      (plan_.capacity > capacity_at_ceiling_check_ / 4 * 5 ||
+       monotonic_time() > last_ceiling_check_ + kCeilingLifetime)) {
+    capacity_at_ceiling_check_ = plan_.capacity;
+    last_ceiling_check_ = monotonic_time();
+    ceiling_bytes_ = SIZE_MAX;
+    if (const std::optional<MemoryLimit> memory = memory_limit()) {
+      // The margin is for the tables, a huge page, and whatever else grows meanwhile.
+      const std::size_t others =
+          memory->used - std::min(memory->used, heap_.pool().resident_bytes());
+      const std::size_t reserved = others + memory->limit / 12 + 2 * kHugePageBytes;
+      ceiling_bytes_ = memory->limit - std::min(memory->limit, reserved);
+    }
+    plan_ = policy_.plan(limits());
+  }
+  if (options_.stress_bytes != 0) plan_.max_allocation = options_.stress_bytes;
+  recent_capacity_ = std::max(recent_capacity_, plan_.capacity);
+}
+
+bool Collector::promise(std::size_t bytes) {
+  const HeapLock lock;
+  refresh_settings();
+  const std::size_t size = heap_bytes();
+  if (bytes > settings_.max_heap_bytes - std::min(size, settings_.max_heap_bytes) ||
+      !heap_.pool().map_at_least(size + bytes)) {
+    return false;
+  }
+  store_relaxed(promised_bytes_, blocks_for(size + bytes) * kBlockBytes);
+  replan();
+  report_heap_size();
+  return true;
+}
+
+std::size_t Collector::heap_bytes() const {
+  return std::max(heap_.pool().resident_bytes(), load_relaxed(promised_bytes_));
+}
+
+std::size_t Collector::bytes_ever_allocated() const {
+  return heap_.claimed_bytes_ever() + caches_.bytes_ever_freed() - caches_.bytes_never_used();
+}
+
+std::size_t Collector::bytes_ever_freed() const {
+  return heap_.large_bytes_ever_freed() + caches_.bytes_ever_freed();
+}
+
+}  // namespace stillpoint::gc

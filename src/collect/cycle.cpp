@@ -1,0 +1,376 @@
+// A collection, from its first stop to its last.
+//
+// There is one algorithm. A stop marks from the roots and from the marked objects on written pages.
+// If that finishes within the stop's budget, the stop goes on to reclaim. If not, the heap is
+// protected and the marking carries on beside the program, until an allocating thread finds it
+// done and tries another stop. A full collection begins by unmarking everything; a minor one
+// leaves the old marks; a concurrent one is either, with more than one stop.
+#include <stillpoint/system.hpp>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "collect/collector.hpp"
+
+namespace stillpoint::gc {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+// Marking that is expected to be shorter does not pay for waking, or for creating, a thread.
+constexpr nanoseconds kWorthWaking = 200us;
+constexpr nanoseconds kWorthCreating = 500us;
+
+constexpr unsigned kMaxRounds = 8;
+constexpr unsigned kMaxBudgetedStops = 6;
+constexpr std::size_t kRescanBytesPerMicrosecond = 1024;  // A cautious guess; the budget guards.
+constexpr nanoseconds kAbortTestInterval = 1ms;
+constexpr nanoseconds kCostOfFault = 1us;
+
+}  // namespace
+
+struct Collector::Stop {
+  const PinnedModules* modules = nullptr;
+  AbortTest abort_test = nullptr;
+  unsigned helpers = 0;
+  nanoseconds budget = kForever;
+  nanoseconds start{};
+  bool aborted = false;
+  bool finished = false;
+  std::size_t root_bytes = 0;
+  Finalizers::Selection finalizable;
+};
+
+bool Collector::collect(AbortTest abort_test) {
+  if (Thread::attach() == nullptr) return false;
+  lock();
+  refresh_settings();
+  return unlock_and_run(Step::kComplete, abort_test);
+}
+
+bool Collector::collect_a_little() {
+  if (Thread::attach() == nullptr) return false;
+  lock();
+  refresh_settings();
+  const bool due =
+      cycle_.active ? crew_.out_of_work() : allocated_since_collection() >= plan_.min_allocation;
+  if (due && !settings_.disabled) {
+    unlock_and_run(Step::kPlanned);
+    lock();
+  } else if (cycle_.active) {
+    crew_.assist(monotonic_time() + std::min<nanoseconds>(plan_.stop_budget, 1ms));
+  }
+  const bool more = cycle_.active && !settings_.disabled;
+  unlock();
+  return more;
+}
+
+void Collector::begin_concurrent_collection() {
+  if (Thread::attach() == nullptr) return;
+  lock();
+  refresh_settings();
+  unlock_and_run(cycle_.active ? Step::kNone : Step::kConcurrent);
+}
+
+// Called with the lock held. False if the step was refused or given up.
+bool Collector::unlock_and_run(Step step, AbortTest abort_test) {
+  if (step == Step::kNone || settings_.disabled) {
+    unlock();
+    return false;
+  }
+  const int saved_errno = errno;
+  const std::uint64_t steps_seen = steps_run_;
+  const bool whole_heap = step != Step::kPlanned || plan_.scope == Scope::kAll;
+  const std::size_t traced = heap_.traced_bytes();
+  const nanoseconds expected = whole_heap && plan_.scope == Scope::kYoung
+                                   ? nanoseconds(traced / 4)
+                                   : std::max(plan_.expected_stop, nanoseconds(traced / 64));
+  const bool pays = cycle_.active || step == Step::kConcurrent || plan_.first_stop_budget == 0ns ||
+                    expected > (lasting_helpers_ ? kWorthWaking : kWorthCreating);
+  const unsigned wanted = pays ? helper_count() : 0;
+  unlock();
+
+  Stop stop;
+  stop.abort_test = abort_test;
+  stop.helpers = wanted == 0 ? 0 : std::min(wanted, crew_.start_helpers(wanted));
+  bool done = false;
+  bool returns_memory = false;
+  bool joins = false;  // A program with no threads of its own gets none from us.
+  with_saved_context([&] {
+    with_pinned_modules([&](const PinnedModules& modules) {
+      const HeapLock lock;
+      refresh_settings();
+      stop.modules = &modules;
+      // Another thread may have done it meanwhile.
+      if (!settings_.disabled && (step == Step::kComplete || steps_run_ == steps_seen)) {
+        ++steps_run_;
+        done = run(step, stop);
+      }
+      returns_memory = stop.finished && has_memory_to_return(step == Step::kComplete);
+      joins = stop.helpers != 0 && !lasting_helpers_ && !cycle_.active;
+    });
+  });
+  if (joins) {
+    const HeapLock lock;
+    if (!cycle_.active) crew_.retire_helpers();
+  }
+  if (returns_memory) schedule_memory_return();
+  errno = saved_errno;
+  return done;
+}
+
+bool Collector::run(Step step, Stop& stop) {
+  stop.start = monotonic_time();
+  if (!crew_.prepare() || (stop.abort_test != nullptr && stop.abort_test() != 0)) return false;
+  crew_.halt_background();
+  if (!cycle_.active || step == Step::kComplete || marks_are_stale_) {
+    begin_cycle(step, stop);
+  } else if (catch_up_beside_program(stop)) {
+    count_pause(monotonic_time() - stop.start);
+    return true;
+  } else if (cycle_.stops < kMaxBudgetedStops && tracker_.may_work() &&
+             plan_.stop_budget != kForever) {
+    stop.budget = plan_.stop_budget * cycle_.stops;
+  }
+
+  const bool stopped = run_stop(stop);
+  if (!stopped || stop.aborted) {
+    abandon_cycle();
+    return false;
+  }
+  if (stop.finished) {
+    announce(stop);
+  } else {
+    crew_.trace_in_background(stop.helpers);
+  }
+  count_pause(monotonic_time() - stop.start);
+  return true;
+}
+
+void Collector::begin_cycle(Step step, Stop& stop) {
+  if (cycle_.active) {
+    crew_.discard_work();
+  } else {
+    client_->on_event(Event::kStart, nullptr);
+  }
+  const bool minor = step == Step::kPlanned && plan_.scope == Scope::kYoung && !marks_are_stale_ &&
+                     tracker_.may_work();
+  const std::size_t allocated = allocated_since_collection();
+  cycle_ = {
+      .active = true,
+      .scope = minor ? Scope::kYoung : Scope::kAll,
+      .allocated_at_start = allocated,
+      .scanned_at_start = crew_.scanned_bytes(),
+      .expected_work = minor ? allocated : std::min(heap_.traced_bytes(), statistics_.live_bytes)};
+  marks_are_stale_ = false;
+  if (step == Step::kConcurrent) {
+    stop.budget = 0ns;
+  } else if (step != Step::kComplete) {
+    stop.budget = plan_.first_stop_budget;
+  }
+  if (minor) return;
+  heap_.unmark_all();
+  heap_.root_spans().for_each_set(
+      [&](std::size_t head) { crew_.add_rescan(heap_.space().range_of_span(head)); });
+}
+
+// Rescans what was written during the last round. False once a stop can do the rest.
+bool Collector::catch_up_beside_program(const Stop& stop) {
+  if (++cycle_.rounds > kMaxRounds) return false;
+  const std::size_t written = tracker_.protect_all(true);
+  if (options_.verifies) verifier_.note_dangling_words(false);
+  const auto budget = static_cast<std::size_t>(std::min<nanoseconds>(plan_.stop_budget, 1s) / 1us);
+  if (!tracker_.may_work() || written <= budget * kRescanBytesPerMicrosecond) return false;
+  crew_.trace_in_background(stop.helpers);
+  return true;
+}
+
+// False if the world could not be stopped.
+bool Collector::run_stop(Stop& stop) {
+  client_->before_stop();
+  client_->on_event(Event::kBeforeStop, nullptr);
+  {
+    const StoppedWorld world;
+    if (world) {
+      client_->on_event(Event::kAfterStop, &world);
+      world.for_each_thread([&](Thread& thread) { lasting_helpers_ |= !thread.is_main(); });
+      client_->on_event(Event::kMarkStart, &world);
+      Tracer tracer(heap_, crew_, *client_, options_.verifies ? &verifier_ : nullptr);
+      tracer_ = &tracer;
+      mark_roots(stop, world, tracer);
+      stop.root_bytes = tracer.root_bytes();
+      stop.finished = trace(stop, tracer);
+      if (stop.finished) settle_weak_references(stop, tracer);
+      tracer_ = nullptr;
+      if (stop.finished) {
+        reclaim(stop);
+      } else if (!stop.aborted) {
+        heap_.hold_spans(true);
+        tracker_.protect_all(false);
+        if (options_.verifies) verifier_.note_dangling_words(false);
+        cycle_.stopped_time += monotonic_time() - stop.start;
+      }
+      if (!stop.aborted) client_->on_event(Event::kMarkEnd, &world);
+      client_->on_event(Event::kBeforeRestart, &world);
+    } else {
+      client_->push_roots(world);  // With no tracer: only to keep the hooks in pairs.
+    }
+    TextWriter(stop_failure_) << world.failure();
+  }
+  client_->on_event(Event::kAfterRestart, nullptr);
+  ++cycle_.stops;
+  cycle_.rounds = 0;
+  if (stop_failure_[0] == '\0') {
+    refused_stops_ = 0;
+    return true;
+  }
+  // Each refusal costs the full patience of a stop, so the heap grows further before each retry.
+  refused_stops_ = 2 * refused_stops_ + 2;
+  client_->warn("GC Warning: No collection, so the heap grows: %s\n",
+                address_of(stop_failure_.data()));
+  return false;
+}
+
+void Collector::mark_roots(const Stop& stop, const StoppedWorld& world, Tracer& tracer) {
+  if (cycle_.scope == Scope::kYoung || cycle_.stops > 0) {
+    tracker_.find_written(cycle_.stops == 0 ? WriteTracker::Rescan::kOldObjects
+                                            : WriteTracker::Rescan::kMarkedObjects);
+    cycle_.tracking_time += kCostOfFault * tracker_.faults_seen();
+    tracer.scan_marked_dynamic_objects();
+  }
+
+  // The collector's own state is full of addresses that keep nothing alive.
+  const AddressRange own = AddressRange::of(this, sizeof *this);
+  const auto scan_static = [&](AddressRange range) {
+    roots_.for_each_included(range, [&](AddressRange part) {
+      const bool holds_own = part.contains(own);
+      if (holds_own) tracer.scan({own.end, part.end}, Offsets::kRegistered);
+      tracer.scan({part.begin, holds_own ? own.begin : part.end}, Offsets::kRegistered);
+    });
+  };
+  if (settings_.scans_modules) {
+    stop.modules->for_each_data_segment([&](const DataSegment& segment) {
+      if (client_->wants_segment(segment)) scan_static(segment.range);
+    });
+  }
+  roots_.added().for_each(scan_static);
+  finalizers_.mark_roots(tracer, cycle_.scope);
+
+  // The hook comes before the stacks: it may say where they end.
+  client_->push_roots(world);
+  world.visit_roots({[&](AddressRange words) { tracer.scan(words, Offsets::kAny); },
+                     [&](Address address) {
+                       const std::optional<Object> object = heap_.space().find_object(address);
+                       return object ? object->range() : AddressRange{};
+                     }});
+}
+
+bool Collector::trace(Stop& stop, Tracer& tracer) {
+  if (stop.abort_test != nullptr) {
+    do {
+      stop.aborted = stop.abort_test() != 0;
+    } while (!stop.aborted && !tracer.trace(stop.helpers, monotonic_time() + kAbortTestInterval));
+    return !stop.aborted;
+  }
+  if (stop.budget != kForever) {
+    const bool at_once = stop.budget == 0ns;
+    if (!at_once && tracer.trace(stop.helpers, monotonic_time() + stop.budget)) return true;
+    if (tracker_.probe() == nullptr) return false;
+  }
+  return tracer.trace(stop.helpers, kForever);
+}
+
+void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
+  const Space& space = heap_.space();
+  if (options_.verifies) verifier_.check(cycle_.scope == Scope::kAll && cycle_.stops == 0);
+  short_links_.clear_dead(space, cycle_.scope);
+  const bool had_finalizers = finalizers_.registered().size() != 0;
+  stop.finalizable = finalizers_.select(tracer, cycle_.scope, settings_.java_finalization);
+  if (options_.verifies && had_finalizers) verifier_.check(false);
+  short_links_.sweep(space, cycle_.scope);
+  long_links_.clear_dead(space, cycle_.scope);
+  long_links_.sweep(space, cycle_.scope);
+}
+
+void Collector::reclaim(Stop& stop) {
+  const std::size_t allocated = allocated_since_collection();
+  heap_.hold_spans(false);
+  caches_.before_reclaim(heap_, cycle_.scope);
+  if (options_.verifies) verifier_.poison_unreached();
+  const Reclaimed reclaimed = heap_.reclaim(cycle_.scope);
+  caches_.after_reclaim(heap_);
+  crew_.discard_work();
+  if (options_.verifies) verifier_.note_dangling_words(true);
+
+  const std::size_t watched = finalizers_.registered().size() + short_links_.targets().size() +
+                              long_links_.targets().size();
+  const std::size_t traced = heap_.traced_bytes();
+  statistics_.live_bytes = heap_.occupied_bytes();
+  cycle_.stopped_time += monotonic_time() - stop.start;
+  policy_.record(
+      {.scope = cycle_.scope,
+       .concurrent = cycle_.stops > 0,
+       .assisted = cycle_.assisted,
+       .stopped_time = cycle_.stopped_time,
+       .tracking_time = cycle_.tracking_time + tracker_.take_time_spent(),
+       .allocated = allocated,
+       .allocated_while_marking = allocated - std::min(allocated, cycle_.allocated_at_start),
+       .recovered = reclaimed.bytes,
+       .young_survival = static_cast<double>(reclaimed.sampled_surviving_bytes) /
+                         static_cast<double>(reclaimed.sampled_young_bytes + 1),
+       .traced = traced,
+       .untraced = statistics_.live_bytes - traced,
+       .roots = stop.root_bytes + watched * kWatchOverheadBytes,
+       .watched = watched},
+      limits());
+  allocation_baseline_ =
+      heap_.claimed_bytes_ever() + overhead_bytes_ - heap_.large_bytes_ever_freed();
+  cycle_.active = false;
+  const bool concurrent = cycle_.stops > 0;
+  ++(concurrent                      ? statistics_.concurrent_collections
+     : cycle_.scope == Scope::kYoung ? statistics_.minor_collections
+                                     : statistics_.full_collections);
+  client_->on_collected(
+      {cycle_.scope, concurrent, cycle_.stopped_time, reclaimed.bytes, statistics_.live_bytes});
+
+  replan();
+  if (plan_.scope == Scope::kYoung) {
+    if (cycle_.scope == Scope::kAll && cycle_.stops == 0) {
+      tracker_.find_written(WriteTracker::Rescan::kNothing);
+    }
+    tracker_.protect_old();
+    if (!tracker_.may_work()) replan();
+  } else if (plan_.first_stop_budget != 0ns) {
+    tracker_.unprotect_all();
+  }
+}
+
+// What the program is told once it runs again, since its hooks may need any lock.
+void Collector::announce(const Stop& stop) {
+  client_->on_event(Event::kReclaimStart, nullptr);
+  for (const ReadyFinalizer& ready : finalizers_.newest_ready(stop.finalizable.ready_count)) {
+    client_->on_finalizable(ready.object);
+  }
+  if (stop.finalizable.in_cycle != 0) {
+    client_->warn("GC Warning: A finalizable object at %p can reach itself, so it never dies\n",
+                  stop.finalizable.in_cycle);
+  }
+  client_->on_event(Event::kReclaimEnd, nullptr);
+  client_->on_event(Event::kEnd, nullptr);
+}
+
+// Nothing is freed. Some live objects are left unmarked, so only a full collection can follow.
+void Collector::abandon_cycle() {
+  crew_.discard_work();
+  heap_.hold_spans(false);
+  cycle_.active = false;
+  marks_are_stale_ = true;
+}
+
+void Collector::count_pause(nanoseconds pause) {
+  statistics_.total_pause += pause;
+  statistics_.longest_pause = std::max(statistics_.longest_pause, pause);
+}
+
+}  // namespace stillpoint::gc

@@ -1,0 +1,183 @@
+#include "collect/policy.hpp"
+
+#include <algorithm>
+
+namespace stillpoint::gc {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::duration_cast;
+using std::chrono::nanoseconds;
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+// Spreads the fixed cost of a collection, and still fits in a last-level cache.
+constexpr std::size_t kAllowanceFloor = 5 * kMiB;
+constexpr std::size_t kSmallestAllowance = kMiB / 4;
+constexpr std::size_t kSmallestYoung = 2 * kMiB;
+
+constexpr nanoseconds kLongStop = 12ms;
+constexpr nanoseconds kShortStop = 2ms;
+constexpr double kFullStopsPerBudget = 32;
+
+// A full collection this cheap leaves nothing for minor ones to save.
+constexpr nanoseconds kCheapFull = 300us;
+constexpr unsigned kMaxPatience = 64;
+constexpr unsigned kPinnedMinors = 15;
+
+// The most an epoch allocates, in allowances: old garbage is found, and its memory returned.
+constexpr std::size_t kEpochAllowances = 64;
+constexpr std::size_t kWatchedEpochAllowances = 8;
+constexpr std::size_t kPileOfWatched = 16;
+
+std::size_t live_in(const Outcome& outcome) { return outcome.traced + outcome.untraced; }
+std::size_t minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
+std::size_t scaled(std::size_t bytes, double factor) {
+  return static_cast<std::size_t>(static_cast<double>(bytes) * factor);
+}
+double ratio(std::size_t a, std::size_t b) {
+  return static_cast<double>(a) / static_cast<double>(std::max<std::size_t>(b, 1));
+}
+
+}  // namespace
+
+std::size_t Policy::marking_work(const Limits& limits) const {
+  return (2 * last_full_.traced + last_full_.untraced / 4 + last_full_.roots) /
+         std::max<std::size_t>(limits.divisor, 1);
+}
+
+std::size_t Policy::capacity(const Limits& limits) const {
+  const std::size_t live = live_in(last_full_);
+  const std::size_t generous = marking_work(limits) + live / 8 + kAllowanceFloor;
+  const std::size_t allowance =
+      std::max(limits.frugal ? generous / 4 : generous, limits.min_allowance);
+  const std::size_t least = live + std::max(kSmallestAllowance, live / 64);
+  return std::max(least, std::min(std::max(live + allowance, limits.promised), limits.ceiling));
+}
+
+// Memory that is resident already costs nothing more to use.
+std::size_t Policy::headroom(const Limits& limits) const {
+  return std::max(capacity(limits), limits.resident) - live_in(last_full_);
+}
+
+Policy::Nanoseconds Policy::expected_full_stop() const {
+  return full_cost_ * std::max(1.0, ratio(last_.traced + kMiB, last_full_.traced + kMiB));
+}
+
+bool Policy::full_stop_is_long(const Limits& limits) const {
+  return limits.can_track && expected_full_stop() > limits.pause_target.value_or(kLongStop);
+}
+
+Policy::Nanoseconds Policy::stop_budget(const Limits& limits) const {
+  const Nanoseconds budget =
+      std::max<Nanoseconds>(kShortStop, expected_full_stop() / kFullStopsPerBudget);
+  return limits.pause_target ? std::min<Nanoseconds>(budget, *limits.pause_target) : budget;
+}
+
+void Policy::record(const Outcome& outcome, const Limits& limits) {
+  if (outcome.scope == Scope::kAll) {
+    record_full(outcome, limits);
+  } else {
+    record_minor(outcome, limits);
+  }
+  last_ = outcome;
+}
+
+void Policy::record_full(const Outcome& outcome, const Limits& limits) {
+  if (outcome.concurrent) {
+    // Not measured this time. The work scales, and a stop that overran was long at the least.
+    const bool overran = !full_stop_is_long(limits) && limits.mode == Mode::kAutomatic;
+    full_cost_ *= ratio(outcome.traced + kMiB, last_full_.traced + kMiB);
+    if (overran) full_cost_ = std::max<Nanoseconds>(full_cost_, outcome.stopped_time * 1.25);
+    const double used = ratio(outcome.allocated_while_marking, headroom(limits));
+    runway_share_ = std::clamp(outcome.assisted ? runway_share_ * 1.5 : used * 1.5, 0.1, 0.5);
+  } else {
+    full_cost_ = outcome.stopped_time;
+  }
+  last_full_ = outcome;
+
+  if (minors_ == 0) {
+    waiting_ -= waiting_ > 0 ? 1 : 0;
+  } else if (epoch_cost_ < full_cost_ * 0.8 * ratio(epoch_recovered_, headroom(limits))) {
+    patience_ = 0;
+  } else {
+    patience_ = std::min(kMaxPatience, std::max(2U, 2 * patience_));
+    waiting_ = patience_;
+  }
+  minors_ = 0;
+  epoch_cost_ = {};
+  epoch_recovered_ = epoch_allocated_ = 0;
+}
+
+void Policy::record_minor(const Outcome& outcome, const Limits& limits) {
+  const Nanoseconds cost = outcome.stopped_time + outcome.tracking_time;
+  const double yield = std::min(1.0, ratio(outcome.recovered, outcome.allocated));
+  minor_cost_ = minors_ == 0 ? cost : (minor_cost_ + cost) / 2;
+  minor_yield_ = minors_ == 0 ? yield : (minor_yield_ + yield) / 2;
+  ++minors_;
+  epoch_cost_ += cost;
+  epoch_recovered_ += outcome.recovered;
+  epoch_allocated_ += outcome.allocated;
+
+  const double fit = 0.75 * stop_budget(limits) / std::max<Nanoseconds>(outcome.stopped_time, 1us);
+  paced_young_ = std::max(kSmallestYoung, scaled(outcome.allocated, std::clamp(fit, 0.5, 2.0)));
+}
+
+// How much may be allocated between two full collections.
+std::size_t Policy::epoch_limit(const Limits& limits) const {
+  if (last_.watched >= last_full_.watched + kPileOfWatched) {
+    return std::max(kSmallestAllowance, scaled(marking_work(limits), 1.5));
+  }
+  return headroom(limits) * (last_.watched > 0 ? kWatchedEpochAllowances : kEpochAllowances);
+}
+
+bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
+  if (young < kSmallestYoung / 2) return false;
+  if (minors_ == 0) {
+    // The least it can cost is marking the young survivors.
+    const double survivors = last_full_.young_survival * ratio(headroom(limits), live_in(last_));
+    return waiting_ == 0 && full_cost_ > kCheapFull &&
+           survivors < 0.5 * (1 - last_full_.young_survival);
+  }
+  const Nanoseconds cost_so_far = epoch_cost_ + expected_full_stop();
+  const double share = ratio(scaled(young, minor_yield_), epoch_recovered_ + headroom(limits));
+  return minor_cost_ < cost_so_far * share;
+}
+
+Plan Policy::plan(const Limits& limits) const {
+  const bool automatic = limits.mode == Mode::kAutomatic;
+  const bool paces = limits.can_track &&
+                     (automatic ? full_stop_is_long(limits) : limits.mode == Mode::kConcurrent);
+  const std::size_t room = minus(live_in(last_full_) + headroom(limits), live_in(last_));
+  const std::size_t runway = scaled(headroom(limits), runway_share_);
+  const std::size_t until_full = paces ? minus(room, runway) : room;
+  const std::size_t young = paces ? std::min(until_full, paced_young_) : until_full;
+  const std::size_t epoch_left = minus(epoch_limit(limits), epoch_allocated_);
+  const bool minor =
+      limits.can_track && (automatic ? young < epoch_left && minor_pays(young, limits)
+                                     : limits.mode == Mode::kMinor && minors_ < kPinnedMinors &&
+                                           epoch_left > 0 && room > headroom(limits) / 4);
+
+  Plan plan;
+  plan.scope = minor ? Scope::kYoung : Scope::kAll;
+  plan.capacity = capacity(limits);
+  plan.min_allocation = std::min(room, plan.capacity - live_in(last_full_)) / 2;
+  plan.max_finalizable_allocation = std::max(
+      {kSmallestAllowance, scaled(marking_work(limits), 1.5), minus(room, 2 * kAllowanceFloor)});
+  if (paces) plan.max_allocation = minor ? young : until_full;
+  if (minors_ > 0) plan.max_allocation = std::min(plan.max_allocation, epoch_left);
+  plan.runway = std::max(runway, kSmallestAllowance);
+  plan.expected_stop = duration_cast<nanoseconds>(!minor        ? expected_full_stop()
+                                                  : minors_ > 0 ? minor_cost_
+                                                                : full_cost_ / 8);
+
+  if (limits.can_track && (automatic || paces)) {
+    plan.stop_budget = duration_cast<nanoseconds>(stop_budget(limits));
+    // Without pacing the budget is only a guard against a stop far longer than expected.
+    const nanoseconds guard = limits.pause_target.value_or(kLongStop * 3 / 2);
+    plan.first_stop_budget = !paces ? guard : minor ? plan.stop_budget * 3 / 2 : 0ns;
+  }
+  return plan;
+}
+
+}  // namespace stillpoint::gc

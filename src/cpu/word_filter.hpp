@@ -1,0 +1,41 @@
+// Picks out the words that point into one range of addresses: the inner loop of a conservative
+// scan. No version branches on what it reads.
+#pragma once
+
+#include <stillpoint/address.hpp>
+
+#include <cstddef>
+#include <span>
+
+namespace stillpoint::cpu {
+
+// A conservative scan reads words that no sanitizer would allow it to.
+[[gnu::no_sanitize("address", "thread")]] inline Address racy_word_at(Address address) {
+  return *pointer_to<const volatile Address>(address);
+}
+
+// A filter may write this many words past its results.
+inline constexpr std::size_t kFilterSlack = 8;
+
+// For each word of `ranges` with word - base < extent, appends that difference to `offsets`.
+// Returns the new end. The ranges are word-aligned and not empty, and other threads may be
+// writing to them.
+using WordFilter = Address* (*)(std::span<const AddressRange> ranges, Address base,
+                                std::size_t extent, Address* offsets);
+
+inline Address* filter_words_one_by_one(std::span<const AddressRange> ranges, Address base,
+                                        std::size_t extent, Address* offsets) {
+  for (const AddressRange range : ranges) {
+    for (Address at = range.begin; at != range.end; at += sizeof(Address)) {
+      const Address offset = racy_word_at(at) - base;
+      *offsets = offset;
+      offsets += offset < extent ? 1 : 0;
+    }
+  }
+  return offsets;
+}
+
+// Those that this CPU can run, fastest first.
+std::span<const WordFilter> word_filters();
+
+}  // namespace stillpoint::cpu

@@ -1,0 +1,89 @@
+#include "cpu/word_filter.hpp"
+
+#include <immintrin.h>
+#include <sys/platform/x86.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace stillpoint::cpu {
+namespace {
+
+// One masked load covers an object of up to 64 bytes, so its size costs no branch either.
+[[gnu::target("avx512f,bmi2,popcnt"), gnu::no_sanitize("address", "thread")]] Address*
+filter_words_by_eight(std::span<const AddressRange> ranges, Address base, std::size_t extent,
+                      Address* offsets) {
+  const __m512i bases = _mm512_set1_epi64(static_cast<long long>(base));
+  const __m512i extents = _mm512_set1_epi64(static_cast<long long>(extent));
+  for (const AddressRange range : ranges) {
+    Address at = range.begin;
+    do {
+      const auto count = static_cast<unsigned>(std::min<Address>((range.end - at) / 8, 8));
+      const auto present = static_cast<__mmask8>(_bzhi_u32(0xff, count));
+      // Absent words read as zero, which lies outside.
+      const __m512i words =
+          _mm512_sub_epi64(_mm512_maskz_loadu_epi64(present, pointer_to(at)), bases);
+      const __mmask8 inside = _mm512_cmplt_epu64_mask(words, extents);
+      _mm512_storeu_si512(offsets, _mm512_maskz_compress_epi64(inside, words));
+      offsets += _mm_popcnt_u32(inside);
+      at += 64;
+    } while (at < range.end);
+  }
+  return offsets;
+}
+
+// For each set of four lanes, the shuffle that moves them to the front.
+alignas(32) constexpr auto kPackings = [] {
+  std::array<std::array<std::int32_t, 8>, 16> packings{};
+  for (int lanes = 0; lanes < 16; ++lanes) {
+    for (int lane = 0, to = 0; lane < 4; ++lane) {
+      if ((lanes >> lane & 1) == 0) continue;
+      packings[lanes][to++] = 2 * lane;
+      packings[lanes][to++] = 2 * lane + 1;
+    }
+  }
+  return packings;
+}();
+
+[[gnu::target("avx2,popcnt"), gnu::no_sanitize("address", "thread")]] Address* filter_words_by_four(
+    std::span<const AddressRange> ranges, Address base, std::size_t extent, Address* offsets) {
+  // AVX2 compares only signed numbers; flipping the top bit of both sides makes it unsigned.
+  const __m256i top_bits = _mm256_set1_epi64x(INT64_MIN);
+  const __m256i bases = _mm256_set1_epi64x(static_cast<long long>(base));
+  const __m256i extents = _mm256_set1_epi64x(static_cast<long long>(extent) ^ INT64_MIN);
+  const __m256i lane_offsets = _mm256_setr_epi64x(0, 8, 16, 24);
+  for (const AddressRange range : ranges) {
+    Address at = range.begin;
+    do {
+      const __m256i present = _mm256_cmpgt_epi64(
+          _mm256_set1_epi64x(static_cast<long long>(range.end - at)), lane_offsets);
+      const __m256i words =
+          _mm256_sub_epi64(_mm256_maskload_epi64(pointer_to<const long long>(at), present), bases);
+      const int inside = _mm256_movemask_pd(
+          _mm256_castsi256_pd(_mm256_cmpgt_epi64(extents, _mm256_xor_si256(words, top_bits))));
+      const __m256i packing =
+          _mm256_load_si256(reinterpret_cast<const __m256i*>(kPackings[inside].data()));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(offsets),
+                          _mm256_permutevar8x32_epi32(words, packing));
+      offsets += _mm_popcnt_u32(inside);
+      at += 32;
+    } while (at < range.end);
+  }
+  return offsets;
+}
+
+constexpr WordFilter kFilters[] = {filter_words_by_eight, filter_words_by_four,
+                                   filter_words_one_by_one};
+
+}  // namespace
+
+// The C library has already asked the CPU; under a hypervisor, each question is a slow trap.
+// VBMI2 stands for the generations whose clock does not drop at 512-bit instructions.
+std::span<const WordFilter> word_filters() {
+  const std::span<const WordFilter> all = kFilters;
+  if (!CPU_FEATURE_ACTIVE(AVX2)) return all.subspan(2);
+  return CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(BMI2) ? all : all.subspan(1);
+}
+
+}  // namespace stillpoint::cpu
