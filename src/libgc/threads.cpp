@@ -10,8 +10,6 @@
 #include "base/check.hpp"
 #include "libgc/runtime.hpp"
 
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // GC_stackbottom
-
 namespace stillpoint::libgc {
 namespace {
 
@@ -116,7 +114,7 @@ void* GC_call_with_gc_active(GC_fn_type function, void* data) {
 // There is no way to tell the client of a failure, so this goes on trying.
 void GC_stop_world_external() {
   ensure_initialized();
-  lock_blocking(heap_lock());
+  collector.lock();
   for (bool reported = false; !*(external_world = new (external_storage) StoppedWorld);) {
     if (!std::exchange(reported, true)) report("cannot stop yet: ", external_world->failure());
   }
@@ -125,7 +123,7 @@ void GC_stop_world_external() {
 void GC_start_world_external() {
   SP_CHECK(external_world != nullptr, "GC_start_world_external: the world is not stopped");
   std::exchange(external_world, nullptr)->~StoppedWorld();
-  heap_lock().unlock();
+  collector.unlock();
 }
 
 void GC_suspend_thread(void* handle) {
@@ -137,11 +135,11 @@ void GC_suspend_thread(void* handle) {
   }
   // The thread must not be left holding either lock that a collection needs.
   with_pinned_modules([&](const PinnedModules&) {
-    lock_blocking(heap_lock());
+    collector.lock();
     if (suspend_count(thread) == 0 && suspend(thread) == StopResult::kStalled) {
       report("GC_suspend_thread: thread ", handle, " does not stop");
     }
-    heap_lock().unlock();
+    collector.unlock();
   });
 }
 
