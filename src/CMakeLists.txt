@@ -16,7 +16,8 @@ stillpoint_add_objects(gc_objects)
 target_compile_definitions(gc_objects PUBLIC GC_BUILD GC_THREADS)
 target_sources(gc_objects PRIVATE
   cpu/${STILLPOINT_CPU}/word_filter.cpp
-  os/${STILLPOINT_OS}/libc_wrappers.cpp)
+  os/${STILLPOINT_OS}/libc_wrappers.cpp
+  os/${STILLPOINT_OS}/log_file.cpp)
 add_subdirectory(heap)
 add_subdirectory(collect)
 add_subdirectory(libgc)
@@ -24,3 +25,5 @@ add_subdirectory(libgc)
 stillpoint_add_shared_library(gc gc_objects)
 target_link_libraries(gc PRIVATE stillpoint)
 set_target_properties(gc PROPERTIES SOVERSION 1)
+
+add_subdirectory(gccpp)

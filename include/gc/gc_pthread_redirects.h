@@ -11,7 +11,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-#ifndef GC_SUSPEND_THREAD_ID
+/* The collector itself takes a thread as a void*, which is passed in the same way. */
+#if !defined(GC_SUSPEND_THREAD_ID) && !defined(GC_BUILD)
 #define GC_SUSPEND_THREAD_ID pthread_t
 #endif
 

@@ -7,7 +7,8 @@
 
 namespace stillpoint {
 
-// Writes all of `text` to standard error, preserving errno.
+// Both write all of `text`, preserving errno.
+STILLPOINT_API void write_text(int descriptor, std::string_view text);
 STILLPOINT_API void write_error(std::string_view text);
 
 }  // namespace stillpoint

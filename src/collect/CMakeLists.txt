@@ -2,6 +2,7 @@ target_sources(gc_objects PRIVATE
   allocation.cpp
   collector.cpp
   cycle.cpp
+  disclaimer.cpp
   finalizers.cpp
   mark_crew.cpp
   marker.cpp

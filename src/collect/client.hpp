@@ -80,6 +80,9 @@ class Client {
   virtual void run_mark_procedure(std::size_t procedure, Address object, Address environment) = 0;
 
   virtual void on_event(Event event, const StoppedWorld* world) = 0;
+  // In the last stop, these two may mark more: before links and finalizers are settled, and after.
+  virtual void after_marking(Scope scope) = 0;
+  virtual void before_reclaim(Scope scope) = 0;
   virtual void on_collected(const Summary& summary) = 0;  // The world is still stopped.
   virtual void on_finalizable(Address object) = 0;
   virtual void on_heap_resize() = 0;

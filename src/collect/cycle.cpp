@@ -284,10 +284,12 @@ bool Collector::trace(Stop& stop, Tracer& tracer) {
 void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
   const Space& space = heap_.space();
   if (options_.verifies) verifier_.check(cycle_.scope == Scope::kAll && cycle_.stops == 0);
+  client_->after_marking(cycle_.scope);
   short_links_.clear_dead(space, cycle_.scope);
   const bool had_finalizers = finalizers_.registered().size() != 0;
   stop.finalizable = finalizers_.select(tracer, cycle_.scope, settings_.java_finalization);
   if (options_.verifies && had_finalizers) verifier_.check(false);
+  client_->before_reclaim(cycle_.scope);
   short_links_.sweep(space, cycle_.scope);
   long_links_.clear_dead(space, cycle_.scope);
   long_links_.sweep(space, cycle_.scope);

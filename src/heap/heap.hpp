@@ -78,6 +78,9 @@ class Heap {
   // Bitmaps of the first blocks of spans.
   const Bitmap& spans() const { return spans_; }
   const Bitmap& recent_spans() const { return recent_spans_; }
+  const Bitmap& spans_in(Scope scope) const {
+    return scope == Scope::kAll ? spans_ : recent_spans_;
+  }
   const Bitmap& root_spans() const { return root_spans_; }  // Uncollectable, with pointers.
   const Bitmap& dynamic_spans() const { return dynamic_spans_; }
 

@@ -277,6 +277,21 @@ void ThreadCaches::after_reclaim(Heap& heap) {
   });
 }
 
+void ThreadCaches::for_each_unused(const Space& space,
+                                   FunctionRef<void(const Object&, std::size_t)> visit) {
+  for_each_cache([&](ThreadCache& cache) {
+    cache.for_each_active(
+        [&](const Cursor& cursor, auto) { for_each_stretch(space, cursor, visit); });
+  });
+  for (const auto& by_class : offers_) {
+    for (std::size_t size_class = 1; size_class < kClassCount; ++size_class) {
+      Address list = by_class[size_class].load(std::memory_order_acquire);
+      for (; list != 0; list = next_offer_of(list))
+        for_each_stretch(space, list, list_limit_for(size_class), visit);
+    }
+  }
+}
+
 std::size_t ThreadCaches::bytes_ever_freed() const {
   std::size_t total = 0;
   for_each_cache([&](const ThreadCache& cache) { total += load_relaxed(cache.freed_bytes_); });

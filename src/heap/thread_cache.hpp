@@ -115,6 +115,8 @@ class ThreadCaches {
   // In a stopped world, on either side of Heap::reclaim.
   void before_reclaim(Heap& heap, Scope scope);
   void after_reclaim(Heap& heap);
+  // In a stopped world: each stretch of slots that is claimed or on offer, and not the program's.
+  void for_each_unused(const Space& space, FunctionRef<void(const Object&, std::size_t)> visit);
 
   // These need no lock, and are exact while no other thread allocates.
   std::size_t bytes_ever_freed() const;

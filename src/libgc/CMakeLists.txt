@@ -1,9 +1,13 @@
 target_sources(gc_objects PRIVATE
   allocation.cpp
+  checked_object.cpp
   collection.cpp
+  debug_allocation.cpp
+  disclaim.cpp
   dumps.cpp
   environment.cpp
   finalization.cpp
+  gcj.cpp
   marking.cpp
   pointer_checks.cpp
   runtime.cpp
@@ -11,4 +15,5 @@ target_sources(gc_objects PRIVATE
   statistics.cpp
   threads.cpp
   threads_posix.cpp
+  toggle_references.cpp
 )

@@ -33,13 +33,6 @@ std::size_t slot_bytes_for(const ThreadCache& cache, std::size_t bytes, KindId k
                                                            : cache.padded(bytes);
 }
 
-KindId checked_kind(int kind) {
-  if (kind < 0 || static_cast<std::size_t>(kind) >= collector.heap().kinds().size()) {
-    abort_with("an allocation names a kind that GC_new_kind never returned");
-  }
-  return static_cast<KindId>(kind);
-}
-
 [[gnu::always_inline]] inline void* allocate_collectable(std::size_t bytes, KindId kind) {
   void* object = stillpoint_gc_try_tiny(bytes, kind);
   return object != nullptr ? object : allocate(bytes, kind);

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <initializer_list>
 #include <optional>
 #include <string_view>
 
 #include "base/check.hpp"
+#include "libgc/output.hpp"
 #include "libgc/runtime.hpp"
 
 namespace stillpoint::libgc {
@@ -34,6 +36,7 @@ class Variable {
 
   // libgc's switches are on whatever their value.
   bool is_set() const { return value_ != nullptr; }
+  const char* value() const { return value_; }
 
   std::optional<std::size_t> count(std::size_t least = 0) const {
     const auto number = parse(1, false);
@@ -92,7 +95,30 @@ class Variable {
   const char* value_;
 };
 
+void read_diagnostic_settings() {
+  if (Variable("GC_FIND_LEAK").is_set()) GC_find_leak = 1;
+  client.aborts_on_leak = Variable("GC_ABORT_ON_LEAK").is_set();
+  client.loops_on_abort = Variable("GC_LOOP_ON_ABORT").is_set();
+  client.dumps_regularly = Variable("GC_DUMP_REGULARLY").is_set();
+  client.dumps_address_map = Variable("GC_PRINT_ADDRESS_MAP").is_set();
+  client.ignores_gcj_types = Variable("GC_IGNORE_GCJ_INFO").is_set();
+
+  const char* path = Variable("GC_LOG_FILE").value();
+  if (path == nullptr || *path == '\0') return;
+  const std::optional<int> file = os::open_log(path);
+  if (!file)
+    return report("ignoring GC_LOG_FILE=\"", path, "\": it cannot be opened for appending");
+  log_stream.redirect(*file);
+  if (Variable("GC_ONLY_LOG_TO_FILE").is_set()) return;
+  dump_stream.redirect(*file);
+  error_stream.redirect(*file);
+}
+
 void read_libgc_settings() {
+  if (Variable("GC_USE_ENTIRE_HEAP").is_set()) GC_use_entire_heap = 1;
+  if (const auto count = Variable("GC_FULL_FREQUENCY").count(1)) {
+    GC_full_freq = static_cast<int>(std::min<std::size_t>(*count, INT_MAX));
+  }
   if (Variable("GC_DONT_GC").is_set()) ++GC_dont_gc;
   if (Variable("GC_ALL_INTERIOR_POINTERS").is_set()) GC_all_interior_pointers = 1;
   if (Variable("GC_DISABLE_INCREMENTAL").is_set()) client.incremental_forbidden = true;
@@ -115,6 +141,7 @@ void read_libgc_settings() {
 }  // namespace
 
 Environment read_environment() {
+  read_diagnostic_settings();
   read_libgc_settings();
   Environment environment;
   environment.initial_heap_bytes = Variable("GC_INITIAL_HEAP_SIZE").bytes().value_or(0);

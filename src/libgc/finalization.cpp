@@ -34,7 +34,7 @@ void invoke_unless_nested() {
 void register_finalizer(void* object, const Finalizer& finalizer,
                         GC_finalization_proc* old_function, void** old_data) {
   std::optional<Finalizer> previous = Finalizer{};
-  if (collector.heap().space().find_slot(address_of(object))) {
+  if (load_relaxed(GC_find_leak) == 0 && collector.heap().space().find_slot(address_of(object))) {
     const HeapLock lock;
     previous = collector.finalizers().replace(address_of(object), finalizer);
     if (previous && previous->function == nullptr && finalizer.function != nullptr) {
@@ -63,6 +63,7 @@ Address checked_link(void** link) {
 
 int add_link(WeakLinks& links, void** link, const void* target) {
   const Address location = checked_link(link);
+  if (load_relaxed(GC_find_leak) != 0) return GC_UNIMPLEMENTED;
   const HeapLock lock;
   collector.count_watch();
   return code_for(links.add(location, address_of(target)));

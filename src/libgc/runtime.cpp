@@ -9,6 +9,9 @@
 #include <cstdlib>
 
 #include "base/check.hpp"
+#include "libgc/checked_object.hpp"
+#include "libgc/extras.hpp"
+#include "libgc/output.hpp"
 
 namespace stillpoint::libgc {
 namespace {
@@ -17,11 +20,13 @@ void print_warning(char* format, GC_word argument) {
   // Not through a stdio stream, whose lock a thread may hold while it waits for the heap's.
   char text[512];
   std::snprintf(text, sizeof text, format, argument);
-  write_error(text);
+  write_text(error_stream.descriptor(), text);
 }
 
 void print_abort_message(const char* message) {
-  if (message != nullptr) report(message);
+  if (message != nullptr) error_stream.print("stillpoint: ", message);
+  while (client.loops_on_abort) {
+  }
 }
 
 class LibgcClient final : public gc::Client {
@@ -45,6 +50,7 @@ class LibgcClient final : public gc::Client {
 
   void before_stop() override {
     if (const auto hook = client.on_start.load()) hook();
+    ask_about_toggle_references();
   }
 
   void push_roots(const StoppedWorld& world) override {
@@ -53,6 +59,21 @@ class LibgcClient final : public gc::Client {
     world.for_each_thread([](Thread& thread) {
       if (thread.is_main()) thread.set_stack_base(address_of(GC_stackbottom));
     });
+    mark_toggle_references(*collector.tracer());
+    if (const auto correct = client.correct_stack_pointer.load()) {
+      world.inspect_threads(
+          [=](const StoppedThread& stopped) { scan_correction(stopped, correct); });
+    }
+  }
+
+  void after_marking(gc::Scope scope) override {
+    mark_referents_of_disclaimed(*collector.tracer(), scope);
+  }
+
+  void before_reclaim(gc::Scope scope) override {
+    forget_dead_toggle_references(collector.heap().space());
+    select_disclaimed_objects(*collector.tracer(), scope);
+    check_objects(collector.heap(), scope);
   }
 
   bool wants_segment(const DataSegment& segment) override {
@@ -71,6 +92,8 @@ class LibgcClient final : public gc::Client {
   }
 
   void on_event(gc::Event event, const StoppedWorld* world) override {
+    if (event == gc::Event::kReclaimEnd) show_disclaimed_objects();
+    if (event == gc::Event::kEnd) dump_if_asked();
     if (event == gc::Event::kAfterStop) tell_of_threads(GC_EVENT_THREAD_SUSPENDED, *world);
     if (const auto hook = client.on_event.load()) hook(static_cast<GC_EventType>(event));
     if (event == gc::Event::kBeforeRestart) tell_of_threads(GC_EVENT_THREAD_UNSUSPENDED, *world);
@@ -95,6 +118,16 @@ class LibgcClient final : public gc::Client {
     if (milliseconds >= GC_TIME_UNLIMITED) return std::nullopt;
     return std::chrono::milliseconds(milliseconds) +
            std::chrono::nanoseconds(client.time_limit_nanoseconds);
+  }
+
+  // A correction only ever adds to what is scanned. One for a thread on a foreign stack adds
+  // nothing, since the whole of that thread's own stack is scanned already.
+  static void scan_correction(const StoppedThread& stopped, GC_sp_corrector_proc correct) {
+    void* corrected = pointer_to(stopped.context().sp());
+    correct(&corrected, pointer_to(stopped.thread().native_handle()));
+    const AddressRange added{address_of(corrected), stopped.context().sp()};
+    if (stopped.thread().stack().contains(added))
+      GC_push_all_eager(corrected, pointer_to(added.end));
   }
 
   static void tell_of_threads(GC_EventType event, const StoppedWorld& world) {
@@ -127,6 +160,7 @@ std::size_t start_collector(const Thread* self) {
   // libgc counts a first collection of the empty heap, which has nothing to do.
   if (GC_dont_precollect == 0) GC_gc_no = 1;
   notify_launcher();
+  dump_if_asked();
   initialized.store(true, std::memory_order_release);
   return environment.initial_heap_bytes;
 }
@@ -144,9 +178,18 @@ void ensure_initialized() {
   const Thread* self = Thread::attach();
   if (is_initialized()) return;
   const std::size_t bytes = start_collector(self);
+  if (GC_get_find_leak() != 0) find_leaks_at_exit();
   if (bytes != 0 && !collector.promise(bytes)) {
     warn("GC Warning: There is no room for a GC_INITIAL_HEAP_SIZE of %lu bytes\n", bytes);
   }
+}
+
+void find_leaks_at_exit() {
+  static constinit std::atomic<bool> arranged = false;
+  if (arranged.exchange(true)) return;
+  std::atexit([] {
+    if (is_initialized() && GC_get_find_leak() != 0) GC_gcollect();
+  });
 }
 
 void client_uses_threads() {
@@ -196,9 +239,15 @@ void GC_ignore_warn_proc(char* format, GC_word argument) {
 }
 
 void GC_abort_on_oom() {
-  stillpoint::report("out of memory");
+  error_stream.print("stillpoint: out of memory");
   client.abort.load()(nullptr);
   std::exit(EXIT_FAILURE);
+}
+
+void* GC_clear_stack(void* result) {
+  GC_word area[1024] = {};
+  GC_noop1(stillpoint::address_of(area));
+  return result;
 }
 
 void GC_noop1(GC_word value) { asm volatile("" : : "r"(value) : "memory"); }

@@ -32,6 +32,7 @@ struct ClientState {
   std::atomic<GC_on_thread_event_proc> on_thread_event = nullptr;
   std::atomic<GC_await_finalize_proc> on_finalizable = nullptr;
   std::atomic<GC_has_static_roots_func> has_static_roots = nullptr;
+  std::atomic<GC_sp_corrector_proc> correct_stack_pointer = nullptr;
   std::array<GC_mark_proc, gc::KindTable::kMaxProcedures> mark_procedures{};
 
   std::atomic<std::size_t> max_heap_bytes = 0;
@@ -45,6 +46,17 @@ struct ClientState {
   std::atomic<bool> unmaps_on_collect = false;
   std::atomic<bool> returns_memory = true;
   std::atomic<bool> prints_statistics = false;
+  std::atomic<bool> dumps_regularly = false;
+  std::atomic<bool> dumps_address_map = false;
+  std::atomic<bool> aborts_on_leak = false;
+  std::atomic<bool> loops_on_abort = false;
+  std::atomic<bool> ignores_gcj_types = false;
+
+  // Knobs of libgc's own algorithms, which are only read back.
+  std::atomic<int> rate = 10;
+  std::atomic<int> max_prior_attempts = 1;
+  std::atomic<bool> manual_dirty_bits = false;
+  std::atomic<GC_word> bytes_per_finalizer = 10000;
 };
 extern constinit ClientState client;
 
@@ -54,6 +66,8 @@ int never_stop();
 bool is_initialized();
 // Also attaches the caller.
 void ensure_initialized();
+// Has the process collect as it exits, if it is finding leaks then.
+void find_leaks_at_exit();
 // Permits marker threads that outlast a collection.
 void client_uses_threads();
 // Joins the markers and the monitor.
@@ -78,6 +92,22 @@ struct Environment {
 };
 Environment read_environment();
 
+// Calls the client's abort hook, then aborts.
+[[noreturn]] void abort_with(const char* message);
+
+// Aborts unless the kind exists.
+inline gc::KindId checked_kind(int kind) {
+  if (kind < 0 || static_cast<std::size_t>(kind) >= collector.heap().kinds().size()) {
+    abort_with("a call names a kind that GC_new_kind never returned");
+  }
+  return static_cast<gc::KindId>(kind);
+}
+
+// Adds a header to a request, so that an absurd one stays absurd.
+inline std::size_t saturating_add(std::size_t bytes, std::size_t more) {
+  return bytes > SIZE_MAX - more ? SIZE_MAX : bytes + more;
+}
+
 // As GC_generic_malloc, with the extra byte for a pointer past the end. Null if memory is
 // exhausted; allocate() then gives what the client's hook says.
 void* try_allocate(std::size_t bytes, gc::KindId kind);
@@ -92,7 +122,5 @@ void record_collection(const gc::Summary& summary);
 
 // `format` is a printf format for one word.
 void warn(const char* format, GC_word argument);
-// Calls the client's abort hook, then aborts.
-[[noreturn]] void abort_with(const char* message);
 
 }  // namespace stillpoint::libgc

@@ -44,7 +44,6 @@ GC_push_other_roots_proc GC_push_other_roots = [] {};
 
 SP_VARIABLE_ACCESSORS(int, finalize_on_demand)
 SP_VARIABLE_ACCESSORS(int, java_finalization)
-SP_VARIABLE_ACCESSORS(int, find_leak)
 SP_VARIABLE_ACCESSORS(int, dont_expand)
 SP_VARIABLE_ACCESSORS(int, dont_precollect)
 SP_VARIABLE_ACCESSORS(int, no_dls)
@@ -67,6 +66,18 @@ SP_STATE_ACCESSORS(GC_await_finalize_proc, await_finalize_proc, on_finalizable)
 SP_STATE_ACCESSORS(std::size_t, min_bytes_allocd, min_bytes_allocated)
 SP_STATE_ACCESSORS(int, force_unmap_on_gcollect, unmaps_on_collect)
 SP_STATE_ACCESSORS(int, pages_executable, executable_pages)
+SP_STATE_ACCESSORS(GC_sp_corrector_proc, sp_corrector, correct_stack_pointer)
+SP_STATE_ACCESSORS(int, rate, rate)
+SP_STATE_ACCESSORS(int, max_prior_attempts, max_prior_attempts)
+SP_STATE_ACCESSORS(int, manual_vdb_allowed, manual_dirty_bits)
+SP_STATE_ACCESSORS(GC_word, allocd_bytes_per_finalizer, bytes_per_finalizer)
+
+int GC_get_find_leak() { return load_relaxed(GC_find_leak); }
+
+void GC_set_find_leak(int on) {
+  store_relaxed(GC_find_leak, on);
+  if (on != 0) find_leaks_at_exit();
+}
 
 int GC_get_all_interior_pointers() { return load_relaxed(GC_all_interior_pointers); }
 

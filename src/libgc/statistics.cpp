@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/check.hpp"
+#include "libgc/output.hpp"
 #include "libgc/runtime.hpp"
 
 using namespace stillpoint;
@@ -61,10 +61,11 @@ void libgc::record_collection(const Summary& summary) {
     full_nanoseconds += summary.stopped_time.count();
   }
   if (!client.prints_statistics) return;
-  report("collection ", GC_gc_no, summary.scope == Scope::kAll ? " (full" : " (minor",
-         summary.concurrent ? ", concurrent): " : "): ", summary.stopped_time.count() / 1000,
-         " us stopped, ", summary.reclaimed_bytes >> 10, " KiB freed, ", summary.live_bytes >> 10,
-         " KiB in use, ", collector.heap_bytes() >> 10, " KiB heap");
+  log_stream.print(
+      "stillpoint: collection ", GC_gc_no, summary.scope == Scope::kAll ? " (full" : " (minor",
+      summary.concurrent ? ", concurrent): " : "): ", summary.stopped_time.count() / 1000,
+      " us stopped, ", summary.reclaimed_bytes >> 10, " KiB freed, ", summary.live_bytes >> 10,
+      " KiB in use, ", collector.heap_bytes() >> 10, " KiB heap");
 }
 
 GC_word GC_get_gc_no() { return load_relaxed(GC_gc_no); }

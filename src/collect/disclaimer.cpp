@@ -1,0 +1,65 @@
+#include "collect/disclaimer.hpp"
+
+namespace stillpoint::gc {
+
+void Disclaimer::for_each_dead(const Heap& heap, Scope scope, std::bitset<kMaxKinds> kinds,
+                               auto visit) const {
+  const Space& space = heap.space();
+  heap.spans_in(scope).for_each_set([&](std::size_t head) {
+    if (!kinds[space.span(head).kind]) return;
+    const auto dead = [&](std::size_t index) {
+      const std::size_t word = head * Space::kWordsPerSpan + index;
+      return space.unreached()[word] &
+             ~(word * kWordBits < unused_.size() ? unused_.word(word) : 0);
+    };
+    space.for_each_slot(head, dead, visit);
+  });
+}
+
+void Disclaimer::mark_referents(const Heap& heap, Tracer& tracer, Scope scope) const {
+  if (ordered_.none()) return;
+  for_each_dead(heap, scope, ordered_, [&](const Object& object) {
+    if (!is_dismissed(object)) tracer.mark_contents(object, false);
+  });
+  tracer.finish();
+}
+
+void Disclaimer::select(Heap& heap, ThreadCaches& caches, Tracer& tracer, Scope scope) {
+  if (watched_.none()) return;
+  const std::size_t slots = heap.space().block_count() * kMaxSlotsPerSpan;
+  // Without memory for the records, the dead wait for a later collection.
+  const bool can_record = unused_.grow_to(slots) && dismissed_.grow_to(slots);
+  const auto for_each_unused = [&](auto change) {
+    if (!can_record) return;
+    caches.for_each_unused(heap.space(), [&](const Object& first, std::size_t count) {
+      change(first.bit, first.bit + count);
+    });
+  };
+  for_each_unused([&](std::size_t begin, std::size_t end) { unused_.set(begin, end); });
+
+  // Each is marked alone, and traced only once all are chosen, so that none hides another.
+  for_each_dead(heap, scope, watched_, [&](const Object& object) {
+    if (is_dismissed(object)) {
+      dismissed_.clear(object.bit);
+      return;
+    }
+    if (can_record) static_cast<void>(selected_.push_back(object.start));
+    tracer.mark(object.start, Offsets::kAny);
+  });
+  tracer.finish();
+  for_each_unused([&](std::size_t begin, std::size_t end) { unused_.clear(begin, end); });
+}
+
+void Disclaimer::show(Heap& heap, FunctionRef<bool(const Object&)> keep) {
+  for (const Address address : selected_) {
+    const std::optional<Object> object = heap.space().find_slot(address);
+    if (!object || keep(*object)) continue;
+    dismissed_.set(object->bit);
+    heap.renew(*object, 1);
+  }
+  const std::size_t count = selected_.size();
+  selected_.clear();
+  selected_.shrink_to(count);
+}
+
+}  // namespace stillpoint::gc

@@ -1,0 +1,37 @@
+#include "os/log_file.hpp"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <stillpoint/report.hpp>
+
+#include <cstddef>
+
+namespace stillpoint::os {
+namespace {
+
+// Raw calls are not cancellation points, and the caller holds a lock.
+int open_file(const char* path, int flags) {
+  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0644));
+}
+
+}  // namespace
+
+std::optional<int> open_log(const char* path) {
+  if (getauxval(AT_SECURE) != 0) return std::nullopt;
+  const int descriptor = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+  return descriptor >= 0 ? std::optional(descriptor) : std::nullopt;
+}
+
+void write_address_map(int descriptor) {
+  const int map = open_file("/proc/self/maps", O_RDONLY);
+  if (map < 0) return;
+  char buffer[1024];
+  for (long count = 0; (count = syscall(SYS_read, map, buffer, sizeof buffer)) > 0;) {
+    write_text(descriptor, {buffer, static_cast<std::size_t>(count)});
+  }
+  syscall(SYS_close, map);
+}
+
+}  // namespace stillpoint::os
