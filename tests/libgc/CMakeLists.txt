@@ -60,9 +60,40 @@ libgc_program(cxx11 own "${CMAKE_CURRENT_BINARY_DIR}/cxx11.cpp")
 set_target_properties(libgc_c89 libgc_cxx11 PROPERTIES
   C_STANDARD 90 C_EXTENSIONS OFF CXX_STANDARD 11 COMPILE_OPTIONS -pedantic)
 
-libgc_test(conformance.system system COMMAND libgc_conformance)
-libgc_test(conformance.system.own_headers system COMMAND libgc_conformance_own_headers)
-libgc_test(shadow_model.system system COMMAND libgc_shadow_model 1 3)
-libgc_test(c89.system system COMMAND libgc_c89)
-libgc_test(cxx11.system system COMMAND libgc_cxx11)
-libgc_test(global_new.system system COMMAND libgc_global_new)
+libgc_program(robustness own robustness_test.cpp)
+target_link_libraries(libgc_robustness PRIVATE gc)
+add_dependencies(libgc_tests gc gccpp gctba)
+
+set(verified STILLPOINT_VERIFY=1)
+foreach(collector system stillpoint)
+  foreach(program conformance conformance_own_headers shadow_model c89 cxx11 global_new)
+    libgc_test(${program}.${collector} ${collector} COMMAND libgc_${program})
+  endforeach()
+endforeach()
+
+set(seed 1)
+foreach(mode full minor concurrent)
+  set(pinned ${verified} STILLPOINT_MODE=${mode})
+  # A pinned mode decides for itself when to begin.
+  libgc_test(conformance.${mode} stillpoint ENVIRONMENT ${pinned}
+             COMMAND libgc_conformance --gtest_filter=-Control.*Put*Off*)
+  foreach(pointers interior exact)
+    libgc_test(shadow_model.${mode}.${pointers} stillpoint ENVIRONMENT ${pinned} STILLPOINT_STRESS=2048
+               COMMAND libgc_shadow_model ${seed} 4)
+    math(EXPR seed "${seed} + 1")
+  endforeach()
+endforeach()
+
+set(compare "${CMAKE_CURRENT_SOURCE_DIR}/compare")
+libgc_test(open_files stillpoint
+           COMMAND "${compare}" at-most-twice "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<TARGET_FILE:libgc_open_files>)
+libgc_test(interface system
+           COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_interface" "${CMAKE_CXX_COMPILER}"
+                   "${PROJECT_SOURCE_DIR}/include" "${STILLPOINT_SYSTEM_LIBGC}" $<TARGET_FILE:gc>
+                   $<TARGET_FILE:libgc_conformance>)
+
+libgc_program(fake_stack own fake_stack.c)
+target_compile_options(libgc_fake_stack PRIVATE -fsanitize=address)
+target_link_options(libgc_fake_stack PRIVATE -fsanitize=address)
+libgc_test(fake_stack stillpoint ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=1:detect_leaks=0
+           COMMAND libgc_fake_stack)
