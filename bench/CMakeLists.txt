@@ -21,6 +21,7 @@ endfunction()
 
 add_subdirectory(harness)
 add_subdirectory(allocation)
+add_subdirectory(threads)
 add_subdirectory(calls)
 
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/bench/catalog.tsv"

@@ -203,7 +203,8 @@ STILLPOINT_API unsigned discover_threads();
 
 // Like the system's calls, with its attributes (pthread_attr_t, or null) and its error numbers.
 // The thread is attached before `start` runs. `argument` is a root until then, and the exit
-// value is one until the thread is joined or disowned. Joining waits in a blocking region.
+// value is one until the thread is joined or disowned. A thread that polls joins others in a
+// blocking region.
 STILLPOINT_API int create_thread(NativeHandle* handle, const void* attributes,
                                  void* (*start)(void*), void* argument);
 STILLPOINT_API int join_thread(NativeHandle handle, void** exit_value);
@@ -216,7 +217,7 @@ STILLPOINT_API int disown_thread(NativeHandle handle);  // pthread_detach
 STILLPOINT_API void run_blocking(FunctionRef<void()> body);
 // Inside a blocking region, runs `body` as an ordinary thread again. The two nest to any depth.
 STILLPOINT_API void run_active(FunctionRef<void()> body);
-// Takes `mutex`, and does any waiting in a blocking region.
+// Takes `mutex`, and does any waiting in a blocking region, with signals held off.
 STILLPOINT_API void lock_blocking(Mutex& mutex);
 
 // Saves the caller's registers and stack pointer, then runs `body`. Inside it, the roots of the

@@ -10,7 +10,7 @@
 namespace stillpoint::cpu {
 
 // A conservative scan reads words that no sanitizer would allow it to.
-[[gnu::no_sanitize("address", "thread")]] inline Address racy_word_at(Address address) {
+__attribute__((no_sanitize("address", "thread"))) inline Address racy_word_at(Address address) {
   return *pointer_to<const volatile Address>(address);
 }
 

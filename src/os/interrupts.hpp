@@ -36,8 +36,8 @@ enum class Interruption : unsigned char {
 };
 
 // Runs on the interrupted thread with other interruptions held off. Changes to the context take
-// effect when it returns.
-using InterruptHandler = void (*)(Context& context);
+// effect when it returns. `alternate_stack` is the thread's signal stack, if it has one.
+using InterruptHandler = void (*)(Context& context, AddressRange alternate_stack);
 
 // `state_of_caller` gives the notes on the calling thread, or null. Called before any interrupt().
 void install_interrupt_handler(InterruptHandler handler, InterruptState* (*state_of_caller)());

@@ -60,6 +60,8 @@ class HelperThread {
   void forget() { handle_ = 0; }
 
  private:
+  bool await_end(std::chrono::nanoseconds patience) const;
+
   NativeHandle handle_ = 0;
   std::atomic<NativeId> id_{0};
   void (*body_)(void*) = nullptr;

@@ -4,6 +4,7 @@
 #include <stillpoint/thread.hpp>
 
 #include "os/threads.hpp"
+#include "threads/regions.hpp"
 #include "threads/registry.hpp"
 
 namespace stillpoint {
@@ -13,10 +14,9 @@ constinit thread_local unsigned fork_depth = 0;
 
 void finish_fork(void (*RuntimeHooks::*hook)()) {
   if (fork_depth == 0 || --fork_depth > 0) return;
-  // In the child, taking the lock once more drops the parent's threads.
-  const auto runtime_handler = (registry::Lock(), registry::hooks().*hook);
+  registry::notice_fork();
   registry::unlock();
-  if (runtime_handler != nullptr) runtime_handler();
+  if (const auto runtime_handler = registry::hooks().*hook) runtime_handler();
   os::unlock_modules_after_fork();
 }
 
@@ -24,7 +24,7 @@ void finish_fork(void (*RuntimeHooks::*hook)()) {
 
 void prepare_fork() {
   if (fork_depth++ > 0) return;
-  os::lock_modules_for_fork();
+  acquire_in_blocking_region(os::lock_modules_for_fork, os::unlock_modules_after_fork);
   if (const auto before_fork = registry::hooks().before_fork) before_fork();
   registry::lock();
 }

@@ -159,7 +159,10 @@ int join_thread(NativeHandle handle, void** exit_value) {
   const std::uint64_t serial = serial_of(handle);
   int error = 0;
   void* value = nullptr;
-  run_blocking([&] { error = os::join_thread(handle, &value); });
+  const auto join = [&] { error = os::join_thread(handle, &value); };
+  // A preemptive thread's signal handlers may touch managed memory while it waits.
+  const Thread* self = Thread::current();
+  self != nullptr && self->stop_mode() != StopMode::kPreemptive ? run_blocking(join) : join();
   if (error != 0) return error;
   if (exit_value != nullptr) *exit_value = value;
   drop(handle, serial);

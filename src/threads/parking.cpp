@@ -48,10 +48,10 @@ void await_release(ThreadRecord& self) {
 }
 
 // With interrupts held, so that no handler of the program runs on a thread that counts as still.
-void park(ThreadRecord& self, Context& context) {
+void park(ThreadRecord& self, Context& context, AddressRange alternate_stack) {
   if (const auto callback = on_suspend.load(std::memory_order_acquire)) callback(self, context);
   self.parked_context = &context;
-  self.note_own_stacks();
+  self.note_own_stacks(alternate_stack);
   const Address ip = context.ip();
   if (self.change_state(ThreadState::kRequested, ThreadState::kParked)) {
     the_arrivals.arrive();
@@ -63,12 +63,12 @@ void park(ThreadRecord& self, Context& context) {
   if (const auto callback = on_resume.load(std::memory_order_acquire)) callback(self);
 }
 
-void on_interrupt(Context& context) {
+void on_interrupt(Context& context, AddressRange alternate_stack) {
   ThreadRecord* self = ThreadRecord::current();
   if (self == nullptr) return answer_discovery();
   if (self->state() != ThreadState::kRequested) return;  // Late, or sent by somebody else.
   if (refuses_to_stop(*self, context)) return the_arrivals.request_retry();
-  park(*self, context);
+  park(*self, context, alternate_stack);
 }
 
 os::InterruptState* interrupts_of_caller() {
@@ -85,7 +85,9 @@ void Thread::stop_at_poll() {
     const os::InterruptsHeld held;
     Context here;
     here.capture();
-    if (state() == ThreadState::kRequested) park(ThreadRecord::of(*this), here);
+    if (state() == ThreadState::kRequested) {
+      park(ThreadRecord::of(*this), here, os::alternate_stack_in_use());
+    }
   }
   errno = saved_errno;
 }

@@ -64,8 +64,8 @@ struct alignas(cpu::kCacheLineBytes) ThreadRecord : Thread {
 
   // Only for the thread itself.
   bool is_blocking() const { return region != nullptr && region->active_at == 0; }
-  void note_own_stacks() {
-    alternate_in_use = os::alternate_stack_in_use();
+  void note_own_stacks(AddressRange alternate) {
+    alternate_in_use = alternate;
     fake_stack = os::current_fake_stack();
   }
 

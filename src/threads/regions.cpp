@@ -12,6 +12,7 @@
 
 #include "base/check.hpp"
 #include "cpu/context_call.hpp"
+#include "os/spin.hpp"
 #include "threads/registry.hpp"
 
 namespace stillpoint {
@@ -147,6 +148,8 @@ void with_some_saved_context(Body body) {
 void acquire_in_blocking_region(Body acquire, Body release) {
   ThreadRecord* self = ThreadRecord::current();
   if (!can_block(self)) return acquire();
+  // The program did not ask for this region, so its handlers may touch managed memory.
+  const os::InterruptsHeld held;
   Context here;
   here.capture();
   Region region{here, self->region};
@@ -160,7 +163,7 @@ void acquire_in_blocking_region(Body acquire, Body release) {
 }
 
 void lock_blocking(Mutex& mutex) {
-  if (mutex.try_lock()) return;
+  if (spin_until([&] { return mutex.try_lock(); }, kLockSpinTime)) return;
   acquire_in_blocking_region([&] { mutex.lock(); }, [&] { mutex.unlock(); });
 }
 

@@ -2,9 +2,14 @@
 
 #include <stillpoint/function_ref.hpp>
 
+#include <chrono>
+
 #include "threads/record.hpp"
 
 namespace stillpoint {
+
+// How long to try for a lock before paying for the two system calls of the next function.
+inline constexpr std::chrono::nanoseconds kLockSpinTime = std::chrono::microseconds(1);
 
 // Runs `acquire`, which waits for a lock, in a blocking region if the caller can be in one. A
 // thread that finds itself suspended afterwards releases the lock until it is resumed.

@@ -39,7 +39,10 @@ void remove(ThreadRecord& record) {
 // The caller is the thread that forked, unless the fork skipped the handlers and that thread has
 // created this one since. Then the main thread is the best guess.
 void forget_parents_threads() {
-  if (lock_depth == 0) mutex.reset_after_fork();
+  if (lock_depth++ == 0) {
+    mutex.reset_after_fork();
+    mutex.lock();
+  }
   waiters.store(0, std::memory_order_relaxed);
   reset_rendezvous_after_fork();
   const bool caller_forked = os::current_thread_id() == os::first_thread_id();
@@ -50,6 +53,7 @@ void forget_parents_threads() {
       forget(thread);
     }
   });
+  unlock();
 }
 
 void lock_contended() {
@@ -61,9 +65,11 @@ void lock_contended() {
 
 }  // namespace
 
+void notice_fork() { fork_detector.on_new_process(forget_parents_threads); }
+
 void lock() {
-  fork_detector.on_new_process([] { forget_parents_threads(); });
-  if (lock_depth > 0 || mutex.try_lock()) {
+  if (lock_depth == 0) notice_fork();
+  if (lock_depth > 0 || spin_until([] { return mutex.try_lock(); }, kLockSpinTime)) {
     ++lock_depth;
   } else {
     acquire_in_blocking_region([] { lock_contended(); }, [] { unlock(); });

@@ -17,6 +17,8 @@ namespace stillpoint::registry {
 void lock();
 void unlock();
 bool is_locked_here();
+// In a child process, drops the parent's threads if that has not been done. Locking does it too.
+void notice_fork();
 // Lets in the threads that the last holder kept waiting, within reason.
 void let_waiters_pass();
 

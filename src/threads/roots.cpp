@@ -9,6 +9,8 @@
 
 #include <stillpoint/memory.hpp>
 
+#include <algorithm>
+
 #include "os/thread_memory.hpp"
 #include "threads/fiber_table.hpp"
 #include "threads/launches.hpp"
@@ -26,7 +28,7 @@ class ThreadScanner {
       : thread_(thread), visitor_(visitor), own_(thread.stack()) {}
 
   void scan() {
-    if (&thread_ == Thread::current()) thread_.note_own_stacks();
+    if (&thread_ == Thread::current()) thread_.note_own_stacks(os::alternate_stack_in_use());
     const Context& context = thread_.still_context();
     visit(AddressRange::of(context.registers, sizeof context.registers));
     visit(context.vector_state);
@@ -78,9 +80,17 @@ class ThreadScanner {
            os::is_readable({top, base});
   }
 
+  // As far down as it can be read: a program may keep guard pages of its own within the bounds.
   AddressRange whole_own_stack() const {
-    if (!thread_.stack_grows) return own_;
-    // Doubling, then halving, finds how far down it is mapped.
+    const Address limit = thread_.stack_grows ? lowest_mapped_address() : own_.begin;
+    const std::size_t step = page_size();
+    Address begin = align_down(own_.end, step);
+    while (begin > limit && os::is_readable({begin - step, begin})) begin -= step;
+    return {std::max(begin, limit), own_.end};
+  }
+
+  // By doubling, then halving.
+  Address lowest_mapped_address() const {
     Address begin = own_.end;
     const auto extend_by = [&](std::size_t bytes) {
       const bool mapped = bytes < begin && os::is_mapped({begin - bytes, begin});
@@ -90,7 +100,7 @@ class ThreadScanner {
     std::size_t step = page_size();
     while (extend_by(step)) step *= 2;
     while ((step /= 2) >= page_size()) extend_by(step);
-    return {begin, own_.end};
+    return begin;
   }
 
   AddressRange own_stack_left_behind() {

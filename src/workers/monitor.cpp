@@ -13,9 +13,10 @@ class Monitor {
  public:
   bool schedule(Duty& duty, nanoseconds delay) {
     forget_parent();
+    const bool may_create = os::may_create_threads();
     {
       const ScopedLock lock(mutex_);
-      if (closers_ > 0) return false;
+      if (closers_ > 0 || (!serving_ && !may_create)) return false;
       if (*link_to(duty) != nullptr) return true;
       const nanoseconds now = monotonic_time();
       duty.due_ = now + std::min(delay, kForever - now);
@@ -28,7 +29,7 @@ class Monitor {
       }
     }
     // Creating a thread may wait for the loader, so those who only add a duty must not wait here.
-    if (os::may_create_threads() && start_thread()) return true;
+    if (start_thread()) return true;
     const ScopedLock lock(mutex_);
     serving_ = false;
     first_ = nullptr;

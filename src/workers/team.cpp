@@ -38,6 +38,7 @@ constexpr int kIdleTimesBeforeReservationLapses = 10;
 // finished_: the number of seats that are done.
 constexpr std::uint32_t kCallerSleeps = 1U << 31;
 
+constexpr nanoseconds kWakeUpTime = 200us;  // For a CPU that has long been idle.
 constexpr nanoseconds kDeathCheckInterval = 100ms;
 
 }  // namespace
@@ -232,11 +233,17 @@ void WorkerTeam::await_workers(unsigned count) {
     return (finished_.load(std::memory_order_acquire) & ~kCallerSleeps) >= count;
   };
   const bool crowded = crowded_.load(std::memory_order_relaxed);
-  if (spin_until(done, crowded ? 0ns : options_.spin_time)) return;
+  if (done()) return;
+  if (!crowded) {
+    if (spin_until(done, options_.spin_time)) return;
+    // A worker may still be waking, and to sleep now would add a second wake-up to the first.
+    // It yields, in case that worker was put on this CPU.
+    if (spin_until([&] { return yield_cpu(), done(); }, kWakeUpTime)) return;
+  }
   for (nanoseconds checked_at = monotonic_time(); !done();) {
     const std::uint32_t word = finished_.fetch_or(kCallerSleeps, std::memory_order_relaxed);
     if (!done()) wait_on_address(finished_, word | kCallerSleeps, kDeathCheckInterval);
-    if (monotonic_time() - checked_at < kDeathCheckInterval) continue;
+    if (monotonic_time() - checked_at < kDeathCheckInterval || !roster_lock_.try_lock()) continue;
     checked_at = monotonic_time();
     for (TeamWorker& worker : TeamWorker::all_of(*this)) {
       const TeamWorker::State died = worker.bury_if_dead();
@@ -244,6 +251,7 @@ void WorkerTeam::await_workers(unsigned count) {
       // Its seat may stay empty for ever.
       if (died == TeamWorker::kIdle && seats_offered(job_.load()) != 0) count = close_job();
     }
+    roster_lock_.unlock();
   }
 }
 

@@ -151,7 +151,7 @@ TEST(Registry, StopsTwoThousandThreads) {
   const auto start = [](void* blocks) -> void* {
     const auto wait = [] {
       ++started;
-      while (quit == 0) wait_on_address(quit, 0);
+      while (quit == 0) wait_on_address(quit, 0, kUnderTsan ? 10ms : kForever);
     };
     blocks != nullptr ? run_blocking(wait) : wait();
     return nullptr;
@@ -189,7 +189,9 @@ TEST(Fork, ChildHasOneThreadAndFreeLocksWhateverTheOthersWereDoing) {
   });
   const Subject walker([](Subject& self) {
     while (self.step()) {
-      dl_iterate_phdr([](dl_phdr_info*, std::size_t, void*) { return nap(), 1; }, nullptr);
+      run_blocking([] {
+        dl_iterate_phdr([](dl_phdr_info*, std::size_t, void*) { return nap(), 1; }, nullptr);
+      });
       nap();
     }
   });

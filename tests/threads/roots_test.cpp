@@ -45,7 +45,7 @@ class Roots {
   }
 
  private:
-  [[gnu::no_sanitize("address", "thread"), gnu::noinline]] void note(AddressRange words) {
+  __attribute__((no_sanitize("address", "thread"), noinline)) void note(AddressRange words) {
     if (ranges_.size() < ranges_.capacity()) ranges_.push_back(words);
     for (Address at = words.begin; at < words.end; at += sizeof(Address)) {
       const Address number = *pointer_to<Address>(at) - kTokenMask;
@@ -217,6 +217,17 @@ TEST(Roots, UnregisteredCoroutineAndTheStackBehindIt) {
   expect_found(2, [](const Body& body) {
     holding(1, [&] { Coroutine(map_stack(), [&] { holding(2, body); }).enter(); });
   });
+}
+
+TEST(Roots, OwnStackWithAGuardPageInsideItsBounds) {
+  NEEDS_PLAIN_STACKS();
+  const Subject subject([](Subject& self) {
+    void* guard = pointer_to(Thread::current()->stack().begin + 4 * page_size());
+    mprotect(guard, page_size(), PROT_NONE);
+    holding(1, [&] { Coroutine(map_stack(), [&] { self.idle(); }).enter(); });
+    mprotect(guard, page_size(), PROT_READ | PROT_WRITE);
+  });
+  EXPECT_TRUE(Roots().hold(1));
 }
 
 TEST(Roots, CoroutineCarvedOutOfTheThreadsOwnStack) {

@@ -213,6 +213,27 @@ TEST(Blocking, ThreadSuspendedWhileWaitingForALockDoesNotKeepIt) {
   EXPECT_EQ(resume(subject.ref()), StopResult::kDone);
 }
 
+TEST(Blocking, NoHandlerRunsOnAThreadThatWaitsForALockDuringAStop) {
+  static std::atomic<bool> handled;
+  signal(SIGUSR1, [](int) { handled = true; });
+  Mutex mutex;
+  mutex.lock();
+  const Subject subject([&](Subject& self) {
+    self.step();
+    lock_blocking(mutex);
+    self.idle();
+  });
+  eventually([&] { return subject.thread().state() == ThreadState::kBlocking; });
+  {
+    const StoppedWorld world(kPatient);
+    pthread_kill(subject.thread().native_handle(), SIGUSR1);
+    std::this_thread::sleep_for(10ms);
+    EXPECT_FALSE(handled);
+  }
+  mutex.unlock();
+  eventually([] { return handled.load(); });
+}
+
 TEST(Critical, FlagPutsOffAStopAndOneThatStaysIsReported) {
   std::atomic<bool> leave = false;
   const Subject subject([&](Subject& self) {

@@ -132,6 +132,7 @@ TEST(Team, CreatesNothingUnderTheLoadersLock) {
 }
 
 TEST(Team, SurvivesAWorkerThatDiesInItsTask) {
+  if (kUnderTsan) GTEST_SKIP() << "ThreadSanitizer cannot see that a death orders memory";
   WorkerTeam team;
   ASSERT_EQ(team.start(2, "helper"), 2U);
   team.run_on_all(2, [](unsigned index) {

@@ -69,7 +69,8 @@ AddressRange static_tls_around(Address descriptor, std::size_t descriptor_bytes,
 
 Address dtv_slot_of(Address descriptor) { return descriptor + sizeof(Address); }
 
-[[gnu::no_sanitize("address", "thread")]] Address stack_pointer_in(const ucontext_t& frame) {
+__attribute__((no_sanitize("address", "thread"))) Address
+stack_pointer_in(const ucontext_t& frame) {
   return frame.uc_mcontext.gregs[REG_RSP];
 }
 
@@ -102,7 +103,7 @@ void apply_to_traced(const Context& context, user_regs_struct& traced) {
   }
 }
 
-[[gnu::no_sanitize("address", "thread", "undefined"), gnu::no_stack_protector]] long
+__attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long
 bare_system_call(long number, long first, long second, long third, long fourth) {
   register long r10 __asm__("r10") = fourth;
   __asm__ volatile("syscall"

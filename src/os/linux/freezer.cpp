@@ -51,7 +51,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // The child has no thread-local storage of its own, so it calls nothing in libc.
-[[gnu::no_sanitize("address", "thread", "undefined"), gnu::no_stack_protector]] int trace(
+__attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) int trace(
     void* erased) {
   Freezer& job = *static_cast<Freezer*>(erased);
   auto* phase = reinterpret_cast<std::uint32_t*>(&job.phase);

@@ -74,7 +74,8 @@ void answer(Route route, void* system_context) {
     }
   }
   Context context = Context::from_signal(system_context);
-  handler(context);
+  const stack_t& alternate = static_cast<const ucontext_t*>(system_context)->uc_stack;
+  handler(context, AddressRange::of(alternate.ss_sp, alternate.ss_size));
   context.apply_to_signal(system_context);
   errno = saved_errno;
 }

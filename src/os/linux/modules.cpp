@@ -46,8 +46,8 @@ AddressRange range_of(const dl_phdr_info& module, const ElfW(Phdr) & header) {
 }
 
 // Other threads write these fields as they take and release the loader's locks.
-[[gnu::no_sanitize("address", "thread")]] unsigned holds_by(NativeId thread,
-                                                            const volatile pthread_mutex_t* lock) {
+__attribute__((no_sanitize("address", "thread"))) unsigned holds_by(
+    NativeId thread, const volatile pthread_mutex_t* lock) {
   const bool held = lock->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP &&
                     static_cast<NativeId>(lock->__data.__owner) == thread;
   return held ? lock->__data.__count : 0;

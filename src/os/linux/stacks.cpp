@@ -78,8 +78,8 @@ AddressRange alternate_stack_in_use() {
 
 // The kernel records the signal stack's bounds in each frame that it builds. The outermost frame
 // is the one nearest the cold end.
-[[gnu::no_sanitize("address", "thread")]] Address stack_pointer_before(AddressRange alternate,
-                                                                       Address sp) {
+__attribute__((no_sanitize("address", "thread"))) Address
+stack_pointer_before(AddressRange alternate, Address sp) {
   constexpr std::size_t kBytesRead = offsetof(ucontext_t, uc_sigmask);
   for (Address at = align_down(alternate.end - kBytesRead, alignof(ucontext_t)); at >= sp;
        at -= alignof(ucontext_t)) {
@@ -92,7 +92,7 @@ AddressRange alternate_stack_in_use() {
   return 0;
 }
 
-[[gnu::no_sanitize("address", "thread"), gnu::noinline]] bool holds_carved_stack(
+__attribute__((no_sanitize("address", "thread"), noinline)) bool holds_carved_stack(
     AddressRange frames) {
   // Complemented, so that no copy of ours is ever taken for the real thing.
   static constinit std::atomic<Address> complement{0};
@@ -175,8 +175,8 @@ void* current_fake_stack() {
   return __asan_get_current_fake_stack != nullptr ? __asan_get_current_fake_stack() : nullptr;
 }
 
-[[gnu::no_sanitize("address")]] void visit_fake_frames(void* fake_stack, AddressRange words,
-                                                       RangeVisitor visit) {
+__attribute__((no_sanitize("address"))) void visit_fake_frames(void* fake_stack, AddressRange words,
+                                                               RangeVisitor visit) {
   words = words.whole_words();
   for (Address word = words.begin; word < words.end; word += sizeof(Address)) {
     void* begin;

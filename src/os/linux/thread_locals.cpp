@@ -40,7 +40,7 @@ std::optional<Address> try_read(Address address) {
 }
 
 // A thread in a blocking region may be writing these.
-[[gnu::no_sanitize("address", "thread")]] Address peek(Address address) {
+__attribute__((no_sanitize("address", "thread"))) Address peek(Address address) {
   return *pointer_to<const volatile Address>(address);
 }
 

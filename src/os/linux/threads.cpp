@@ -12,6 +12,7 @@
 #include "base/check.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
+#include "os/linux/thread_locals.hpp"
 
 namespace stillpoint::os {
 namespace {
@@ -35,11 +36,11 @@ int create_with_stack(pthread_t* handle, std::size_t stack_bytes, void* (*start)
                       void* argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, std::max<std::size_t>(stack_bytes, PTHREAD_STACK_MIN));
-  int error = pthread_create(handle, &attributes, start, argument);
-  pthread_attr_destroy(&attributes);
   // libc takes the static thread-locals out of the stack, and a program's may be large.
-  if (error == EINVAL) error = pthread_create(handle, nullptr, start, argument);
+  pthread_attr_setstacksize(&attributes, std::max<std::size_t>(stack_bytes, PTHREAD_STACK_MIN) +
+                                             static_tls_of(pthread_self()).size());
+  const int error = pthread_create(handle, &attributes, start, argument);
+  pthread_attr_destroy(&attributes);
   return error;
 }
 
@@ -140,27 +141,26 @@ bool HelperThread::has_ended() const {
   return id != 0 && !thread_exists(id);
 }
 
+bool HelperThread::await_end(std::chrono::nanoseconds patience) const {
+  const auto began = monotonic_time();
+  for (int turn = 0; !has_ended(); ++turn) {
+    if (monotonic_time() - began > patience) return false;
+    turn < 100 ? yield_cpu() : sleep_for(std::chrono::microseconds(100));
+  }
+  return true;
+}
+
 bool HelperThread::join(std::chrono::nanoseconds patience) {
   if (!started()) return true;
+  if (patience != kForever && !await_end(patience)) return false;
   int cancel_state;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  int error;
-  if (patience == kForever) {
-    error = pthread_join(handle_, nullptr);
-  } else {
-    const timespec deadline = to_timespec(monotonic_time() + patience);
-    error = pthread_clockjoin_np(handle_, nullptr, CLOCK_MONOTONIC, &deadline);
-  }
+  pthread_join(std::exchange(handle_, 0), nullptr);
   pthread_setcancelstate(cancel_state, nullptr);
-  if (error != 0) return false;
-  handle_ = 0;
 
   // A join returns while the kernel is still taking the thread apart, and unshare would count it.
   // The wait is bounded because a debugger may keep the dead thread, or its id be reused.
-  const auto deadline = monotonic_time() + std::chrono::seconds(1);
-  for (int turn = 0; !has_ended() && monotonic_time() < deadline; ++turn) {
-    turn < 100 ? yield_cpu() : sleep_for(std::chrono::microseconds(100));
-  }
+  await_end(std::chrono::seconds(1));
   // The id and the place in the thread group go under one lock, which this call takes too.
   sigset_t pending;
   system_call(SYS_rt_sigpending, &pending, kKernelSignalSetBytes);
