@@ -12,5 +12,10 @@ target_sources(gc_objects PRIVATE
   static_roots.cpp
   tracer.cpp
   verifier.cpp
+  wide_sieve.cpp
   write_tracker.cpp
 )
+
+set_source_files_properties(wide_sieve.cpp TARGET_DIRECTORY gc_objects PROPERTIES
+  COMPILE_OPTIONS "${STILLPOINT_WIDE_LANES_OPTIONS}"
+  COMPILE_DEFINITIONS "STILLPOINT_WIDE_LANES_HEADER=\"cpu/${STILLPOINT_CPU}/wide_lanes.hpp\"")

@@ -96,18 +96,14 @@ void Collector::refresh_settings() {
 }
 
 void Collector::allow_displacement(std::size_t offset) {
-  if (displacements_.test()(offset) == 0) marks_are_stale_ = true;
+  if (!displacements_.allows(offset)) marks_are_stale_ = true;
   displacements_.allow(offset);
 }
 
 void Collector::set_mark(const Object& object, bool marked) {
   if (!heap_.kinds()[object.kind].collectable) return;
-  const std::atomic_ref word(heap_.space().unreached()[object.bit / kWordBits]);
-  if (marked) {
-    word.fetch_and(~bit_in_word(object.bit), std::memory_order_relaxed);
-  } else {
-    word.fetch_or(bit_in_word(object.bit), std::memory_order_relaxed);
-  }
+  BitWord& word = heap_.space().unreached()[object.bit / kWordBits];
+  store_relaxed(word, marked ? word & ~bit_in_word(object.bit) : word | bit_in_word(object.bit));
   marks_are_stale_ = true;
 }
 

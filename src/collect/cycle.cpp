@@ -283,6 +283,7 @@ bool Collector::trace(Stop& stop, Tracer& tracer) {
 
 void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
   const Space& space = heap_.space();
+  crew_.gather_marks(cycle_.scope);
   if (options_.verifies) verifier_.check(cycle_.scope == Scope::kAll && cycle_.stops == 0);
   client_->after_marking(cycle_.scope);
   short_links_.clear_dead(space, cycle_.scope);

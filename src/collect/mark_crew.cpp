@@ -34,12 +34,22 @@ bool MarkCrew::prepare() {
   return markers_[0] != nullptr;
 }
 
-unsigned MarkCrew::usable_helpers(unsigned wanted) {
+// Returns how many of them have memory to work with.
+unsigned MarkCrew::enlist_helpers(unsigned wanted) {
+  leader().set_role(Role::kLeader);
+  helpers_have_marks_ = true;
   for (unsigned i = 1; i <= wanted; ++i) {
     if (markers_[i] == nullptr) markers_[i] = Marker::create(heap_, displacements_);
     if (markers_[i] == nullptr) return i - 1;
+    markers_[i]->set_role(wanted == 1 ? Role::kOnlyHelper : Role::kOneOfManyHelpers);
   }
   return wanted;
+}
+
+void MarkCrew::gather_marks(Scope scope) {
+  if (!std::exchange(helpers_have_marks_, false)) return;
+  heap_.adopt_helper_marks(scope);
+  leader().set_role(Role::kAlone);
 }
 
 void MarkCrew::retire_helpers() {
@@ -47,7 +57,7 @@ void MarkCrew::retire_helpers() {
   team_.join();
 }
 
-// Called with the mutex held. Release: a marker that sees itself alone sees the others' marks.
+// Called with the mutex held.
 void MarkCrew::publish() {
   on_offer_.store(
       (pool_.empty() && rescans_.empty() ? 0U : kForAnyone) | (dynamic_.empty() ? 0U : kForLeader),
@@ -163,17 +173,14 @@ bool MarkCrew::drain(const Shift& shift) {
   Marker& marker = shift.marker;
   MappedVector<Work>& stack = marker.stack();
   do {
-    // In this order: another marker counts as busy before it empties a pool, and it can get work
-    // in no other way.
-    const std::uint32_t offers = on_offer_.load(std::memory_order_acquire);
-    marker.set_shared(!world_stopped_ || offers != 0 || busy_.load(std::memory_order_acquire) != 1);
     marker.trace_some();
     if (!marker.set_aside().empty()) pass_on_dynamic(shift);
     if (!stack.empty() && must_stop(shift)) {
       share(marker, stack.size());
       return false;
     }
-    if (stack.size() >= kMinShared && (offers & kForAnyone) == 0 &&
+    if (stack.size() >= kMinShared &&
+        (on_offer_.load(std::memory_order_relaxed) & kForAnyone) == 0 &&
         hungry_.load(std::memory_order_relaxed) != 0) {
       share(marker, std::min(stack.size() / 2, kMaxMoved));
     }
@@ -207,14 +214,14 @@ bool MarkCrew::trace(unsigned helpers, std::chrono::nanoseconds deadline,
   if (helpers == 0) {
     work(shift);
   } else {
-    team_.run(usable_helpers(helpers), [&](unsigned index) {
+    team_.run(enlist_helpers(helpers), [&](unsigned index) {
       if (index != 0) return help(index);
       work(shift);
       const ScopedLock lock(mutex_);
       publish();
     });
   }
-  leader().set_shared(false);
+
   return out_of_work();
 }
 
@@ -230,7 +237,7 @@ void MarkCrew::trace_in_background(unsigned helpers) {
     publish();
   }
   const auto task = [](void* crew, unsigned index) { static_cast<MarkCrew*>(crew)->help(index); };
-  in_background_ = helpers != 0 && team_.post(usable_helpers(helpers), task, this) != 0;
+  in_background_ = helpers != 0 && team_.post(enlist_helpers(helpers), task, this) != 0;
 }
 
 void MarkCrew::assist(std::chrono::nanoseconds deadline) {
@@ -265,6 +272,7 @@ bool MarkCrew::take_overflow() {
 
 void MarkCrew::discard_work() {
   halt_background();
+  gather_marks(Scope::kAll);
   for (Marker* marker : markers_) {
     if (marker != nullptr) marker->reset();
   }

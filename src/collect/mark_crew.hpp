@@ -1,8 +1,7 @@
 // The markers, and how they share work.
 //
 // Each marker has a private stack. One that runs dry says so, and a busy one then moves the older
-// half of its stack to a common pool, so the busy path has no atomic instruction of its own. A
-// marker that finds itself the only one with work drops the atomics on the bitmap too.
+// half of its stack to a common pool, so the busy path has no atomic instruction of its own.
 //
 // The leader is whichever client thread holds the heap lock. The helpers are workers, which run
 // beside the leader in a stopped world or on their own while the program runs.
@@ -51,6 +50,9 @@ class MarkCrew {
   bool has_background() const { return in_background_; }
   bool out_of_work() const;
 
+  // Once the marking is done: moves the helpers' marks to where everything else looks for them.
+  void gather_marks(Scope scope);
+
   // Never decreases.
   std::size_t scanned_bytes() const;
   // True if work was dropped for lack of memory: every marked object must be rescanned.
@@ -66,7 +68,7 @@ class MarkCrew {
     const DynamicScanner* scan_dynamic = nullptr;  // Only the leader has one.
   };
 
-  unsigned usable_helpers(unsigned wanted);
+  unsigned enlist_helpers(unsigned wanted);
   void help(unsigned index);
   void work(const Shift& shift);
   bool drain(const Shift& shift);
@@ -83,6 +85,7 @@ class MarkCrew {
   std::array<Marker*, kMaxHelpers + 1> markers_{};
   bool world_stopped_ = false;
   bool in_background_ = false;
+  bool helpers_have_marks_ = false;
 
   Mutex mutex_;  // Guards the three pools, and changes of the two counts below.
   MappedVector<Work> pool_;

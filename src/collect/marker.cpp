@@ -1,5 +1,6 @@
 #include "collect/marker.hpp"
 
+#include <stillpoint/cpu.hpp>
 #include <stillpoint/memory.hpp>
 
 #include <algorithm>
@@ -9,67 +10,18 @@
 namespace stillpoint::gc {
 namespace {
 
-constexpr std::size_t kBatchesPerStep = 24;
+constexpr std::size_t kBatchesPerStep = 16;
 constexpr std::size_t kChainDepth = 3;  // A deeper stack is worth batching.
 constexpr std::size_t kChainObjectBytes = 128;
-constexpr std::size_t kChainObjectsPerStep = 512;
-
-// The tables in local variables, where the marker's own stores cannot be taken to change them.
-struct Tables {
-  explicit Tables(const Space& space)
-      : base(space.base()),
-        extent(space.extent()),
-        descriptors(space.descriptor_table()),
-        unreached(space.unreached()) {}
-
-  struct Target {
-    Work work;
-    std::size_t bit;
-    std::size_t displacement;
-  };
-
-  // What an offset below `extent` points into. Outside any span: a bit that is never set.
-  [[gnu::always_inline]] Target locate(std::size_t offset) const {
-    const std::size_t block = offset / kBlockBytes;
-    const auto entry = std::bit_cast<BlockDescriptor>(load_relaxed(descriptors[block]));
-    if (!entry.is_small()) [[unlikely]] {
-      const std::size_t head = entry.in_use() ? block - entry.blocks_before() : 0;
-      return {{head * kBlockBytes, 0, entry.kind},
-              head * kMaxSlotsPerSpan,
-              offset - head * kBlockBytes};
-    }
-    const std::size_t span = (block - entry.depth) * kBlockBytes;
-    const std::size_t slot = entry.slot_at(offset - span);
-    const std::size_t start = span + slot * entry.granules * kGranuleBytes;
-    return {{start, entry.granules, entry.kind}, span / kGranuleBytes + slot, offset - start};
-  }
-
-  BitWord is_unreached(std::size_t bit) const {
-    return load_relaxed(unreached[bit / kWordBits]) >> (bit % kWordBits) & 1;
-  }
-
-  // True for the one caller that marks it. Relaxed: whoever scans the object learnt of it through
-  // the program's own pointer, and what the program writes later is found on a written page.
-  [[gnu::always_inline]] bool mark(std::size_t bit, bool shared) const {
-    BitWord& word = unreached[bit / kWordBits];
-    const BitWord mask = bit_in_word(bit);
-    if (shared)
-      return (std::atomic_ref(word).fetch_and(~mask, std::memory_order_relaxed) & mask) != 0;
-    const BitWord before = word;
-    word = before & ~mask;
-    return (before & mask) != 0;
-  }
-
-  Address base;
-  std::size_t extent;
-  const std::uint64_t* descriptors;
-  BitWord* unreached;
-};
+constexpr std::size_t kChainBytesPerStep = std::size_t{16} << 10;
 
 }  // namespace
 
 Marker::Marker(Heap& heap, const Displacements& displacements)
-    : heap_(heap), displacements_(displacements), filter_(cpu::word_filters().front()) {}
+    : heap_(heap),
+      displacements_(displacements),
+      filter_(cpu::word_filters().front()),
+      sifter_(cpu::has_wide_lanes() ? kWideSifter : sift<cpu::OneLane>) {}
 
 Marker* Marker::create(Heap& heap, const Displacements& displacements) {
   void* memory = map_pages(sizeof(Marker));
@@ -106,37 +58,70 @@ void Marker::push(const Object& object) {
   push(Work(object.start - heap_.space().base(), granules, object.kind));
 }
 
-void Marker::mark(Address word, Offsets offsets) {
-  const Tables tables(heap_.space());
-  if (word - tables.base >= tables.extent) return;
-  const Tables::Target target = tables.locate(word - tables.base);
-  if ((tables.is_unreached(target.bit) & offset_test(offsets)(target.displacement)) != 0 &&
-      tables.mark(target.bit, shared_) && target.work.kind() != kAtomicKind) {
-    push(target.work);
+inline Sieve Marker::sieve(Offsets offsets) const {
+  const Space& space = heap_.space();
+  return {space.descriptor_table(), space.unreached(),
+          role_ == Role::kAlone ? nullptr : space.helper_marks(),
+          offsets == Offsets::kAny ? displacements_.any() : displacements_.registered()};
+}
+
+// Relaxed: whoever scans an object learnt of it through the program's own pointer, and what the
+// program writes to it later is found on a written page.
+inline void Marker::with_marking(auto body) {
+  if (role_ <= Role::kLeader) {
+    body([unreached = heap_.space().unreached()](std::size_t bit) {
+      const BitWord before = load_relaxed(unreached[bit / kWordBits]);
+      store_relaxed(unreached[bit / kWordBits], before & ~bit_in_word(bit));
+      return (before >> bit % kWordBits & 1) != 0;
+    });
+  } else if (BitWord* marks = heap_.space().helper_marks(); role_ == Role::kOnlyHelper) {
+    body([marks](std::size_t bit) {
+      const BitWord before = load_relaxed(marks[bit / kWordBits]);
+      store_relaxed(marks[bit / kWordBits], before | bit_in_word(bit));
+      return (before >> bit % kWordBits & 1) == 0;
+    });
+  } else {
+    body([marks](std::size_t bit) {
+      const BitWord mask = BitWord{1} << bit % kWordBits;
+      return (std::atomic_ref(marks[bit / kWordBits]).fetch_or(mask, std::memory_order_relaxed) &
+              mask) == 0;
+    });
   }
 }
 
-void Marker::scan_ranges(std::span<const AddressRange> ranges, Displacements::Test allowed) {
-  const Tables tables(heap_.space());
-  const Address* const offsets_end = filter_(ranges, tables.base, tables.extent, offsets_.data());
+void Marker::mark(Address word, Offsets offsets) {
+  const Space& space = heap_.space();
+  if (word - space.base() >= space.extent()) return;
+  const auto target = sieve(offsets).test<cpu::OneLane>(word - space.base());
+  if (target.unmarked == 0) return;
+  with_marking([&](auto mark) {
+    const Work work(target.work);
+    if (mark(target.bit) && work.kind() != kAtomicKind) push(work);
+  });
+}
 
-  Candidate* candidates_end = candidates_.data();
-  for (const Address* offset = offsets_.data(); offset != offsets_end; ++offset) {
-    const Tables::Target target = tables.locate(*offset);
-    *candidates_end = {target.work, target.bit};
-    candidates_end += tables.is_unreached(target.bit) & allowed(target.displacement);
+void Marker::scan_ranges(std::span<const AddressRange> ranges, Offsets offsets) {
+  const Space& space = heap_.space();
+  const std::size_t pointers =
+      filter_(ranges, space.base(), space.extent(), offsets_.data()) - offsets_.data();
+  const std::size_t found =
+      sifter_(sieve(offsets), offsets_.data(), pointers, found_works_.data(), found_bits_.data());
+  if (role_ != Role::kAlone) {
+    // Another marker may have these lines; stores would wait for them one at a time.
+    const BitWord* own = role_ == Role::kLeader ? space.unreached() : space.helper_marks();
+    for (std::size_t i = 0; i < found; ++i) prefetch_for_write(own + found_bits_[i] / kWordBits);
   }
-
   make_room(kBatchWords + 1);
-  Work* top = stack_.end();
-  const bool shared = shared_;
-  for (const Candidate* candidate = candidates_.data(); candidate != candidates_end; ++candidate) {
-    const Work work = candidate->work;
-    const bool marked = tables.mark(candidate->bit, shared);
-    *top = work;
-    top += static_cast<unsigned>(marked) & static_cast<unsigned>(work.kind() != kAtomicKind);
-  }
-  stack_.set_size(top - stack_.begin());
+  with_marking([this, found](auto mark) {
+    Work* top = stack_.end();
+    for (std::size_t i = 0; i < found; ++i) {
+      const Work work(found_works_[i]);
+      const bool is_new = mark(found_bits_[i]);
+      *top = work;
+      top += static_cast<unsigned>(is_new) & static_cast<unsigned>(work.kind() != kAtomicKind);
+    }
+    stack_.set_size(top - stack_.begin());
+  });
 }
 
 void Marker::scan(AddressRange words, Offsets offsets) {
@@ -149,7 +134,7 @@ void Marker::scan(AddressRange words, Offsets offsets) {
   }
   while (!words.empty()) {
     const AddressRange piece{words.begin, words.begin + std::min(words.size(), kBatchBytes)};
-    scan_ranges({&piece, 1}, offset_test(offsets));
+    scan_ranges({&piece, 1}, offsets);
     words.begin = piece.end;
   }
 }
@@ -218,34 +203,57 @@ void Marker::fill(Batch& batch) {
   add_relaxed(scanned_bytes_, bytes);
 }
 
+// Each step of a chain waits for the last, so this is written for latency. The usual link points
+// to the start of an object in the same block as before; then the next load needs only the word.
 void Marker::follow_chain() {
-  const Tables tables(heap_.space());
-  const Displacements::Test allowed = displacements_.test();
-  const bool shared = shared_;
-  Work* const bottom = stack_.begin();  // The first stack is far deeper than a chain gets.
-  Work* top = stack_.end();
-  std::size_t bytes = 0;
-  for (std::size_t turn = 0; turn < kChainObjectsPerStep; ++turn) {
-    if (top == bottom || top > bottom + kChainDepth || !top[-1].is_plain(kChainObjectBytes)) break;
-    const Work work = *--top;
-    const Address start = tables.base + work.offset();
-    bytes += work.bytes();
-    for (Address at = start; at != start + work.bytes(); at += sizeof(Address)) {
-      const std::size_t offset = cpu::racy_word_at(at) - tables.base;
-      if (offset >= tables.extent) continue;
-      const Tables::Target target = tables.locate(offset);
-      if ((tables.is_unreached(target.bit) & allowed(target.displacement)) != 0 &&
-          tables.mark(target.bit, shared) && target.work.kind() != kAtomicKind) {
-        *top++ = target.work;
+  const Sieve tables = sieve(Offsets::kRegistered);
+  const Address base = heap_.space().base();
+  const std::size_t extent = heap_.space().extent();
+  with_marking([&](auto mark) {
+    Work* const bottom = stack_.begin();  // The first stack is far deeper than a chain gets.
+    Work* top = stack_.end();
+    std::size_t scanned = 0;
+    while (top != bottom && top <= bottom + kChainDepth && top[-1].is_plain(kChainObjectBytes) &&
+           scanned < kChainBytesPerStep) {
+      const Work work = *--top;
+      const std::size_t bytes = work.bytes();
+      const std::size_t block = work.offset() / kBlockBytes;
+      const BlockDescriptor entry = heap_.space().descriptor(block);
+      const Address block_start = base + block * kBlockBytes;
+      // A piece of a larger object has no neighbours of its own shape.
+      const std::size_t reach = entry.granules * kGranuleBytes == bytes ? kBlockBytes : 0;
+      const BitWord* const helper_marks = tables.helper_marks;
+
+      for (Address next = base + work.offset(); next != 0;) {
+        Address at = std::exchange(next, 0);
+        const Address end = at + bytes;
+        scanned += bytes;
+        for (; at != end; at += sizeof(Address)) {
+          const Address word = cpu::racy_word_at(at);
+          if (word - base >= extent) continue;
+          const std::size_t slot = entry.slot_at(word - block_start);
+          if (word - block_start < reach && slot * bytes == word - block_start && next == 0) {
+            const std::size_t bit = block * kMaxSlotsPerSpan + slot;
+            BitWord unmarked = load_relaxed(tables.unreached[bit / kWordBits]);
+            if (helper_marks != nullptr) unmarked &= ~load_relaxed(helper_marks[bit / kWordBits]);
+            if ((unmarked >> bit % kWordBits & 1) != 0 && mark(bit)) next = word;
+          } else if (const auto target = tables.test<cpu::OneLane>(word - base);
+                     target.unmarked != 0 && mark(target.bit) &&
+                     Work(target.work).kind() != kAtomicKind) {
+            *top++ = Work(target.work);
+          }
+        }
+        if (next != 0 && (top > bottom + kChainDepth || scanned >= kChainBytesPerStep)) {
+          *top++ = Work(std::exchange(next, 0) - base, entry.granules, kNormalKind);
+        }
       }
     }
-  }
-  stack_.set_size(top - bottom);
-  add_relaxed(scanned_bytes_, bytes);
+    stack_.set_size(top - bottom);
+    add_relaxed(scanned_bytes_, scanned);
+  });
 }
 
 void Marker::trace_some() {
-  const Displacements::Test allowed = displacements_.test();
   Batch* ready = &batches_[0];
   Batch* arriving = &batches_[1];
   ready->count = 0;
@@ -255,10 +263,10 @@ void Marker::trace_some() {
       if (stack_.empty()) return;
     }
     fill(*arriving);
-    if (ready->count != 0) scan_ranges({ready->ranges.data(), ready->count}, allowed);
+    if (ready->count != 0) scan_ranges({ready->ranges.data(), ready->count}, Offsets::kRegistered);
     std::swap(ready, arriving);
   }
-  if (ready->count != 0) scan_ranges({ready->ranges.data(), ready->count}, allowed);
+  if (ready->count != 0) scan_ranges({ready->ranges.data(), ready->count}, Offsets::kRegistered);
 }
 
 // Objects with a fixed layout are rescanned as if any word were a pointer. That may keep a little

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "base/mapped_vector.hpp"
+#include "collect/sieve.hpp"
 #include "cpu/word_filter.hpp"
 #include "heap/heap.hpp"
 
@@ -27,51 +28,27 @@ class Displacements {
   static constexpr std::size_t kLimit = 4096;
 
   void allow(std::size_t offset) {
-    store_relaxed(allowed_[offset], 1);
+    BitWord& word = allowed_[offset / kWordBits];
+    store_relaxed(word, word | bit_in_word(offset));
     store_relaxed(first_refused_, std::max(first_refused_, offset + 1));
   }
   void allow_all(bool all) { store_relaxed(all_, all); }
   bool allows_all() const { return load_relaxed(all_); }
+  bool allows(std::size_t offset) const { return registered().test(offset) != 0; }
 
-  // Clamping the offset answers both modes without a branch.
-  struct Test {
-    const std::uint8_t* allowed;
-    std::size_t clamp;
-    BitWord operator()(std::size_t offset) const {
-      return load_relaxed(allowed[std::min(offset, clamp)]);
-    }
-  };
-  Test test() const { return {allowed_.data(), allows_all() ? 0 : load_relaxed(first_refused_)}; }
-  Test any() const { return {allowed_.data(), 0}; }
+  AllowedOffsets registered() const {
+    return {allowed_.data(), allows_all() ? 0 : load_relaxed(first_refused_)};
+  }
+  AllowedOffsets any() const { return {allowed_.data(), 0}; }
 
  private:
   bool all_ = true;
   std::size_t first_refused_ = 1;
-  std::array<std::uint8_t, kLimit + 1> allowed_{1};
+  std::array<BitWord, kLimit / kWordBits + 1> allowed_{1};
 };
 
-// A marked object, or part of one, that is still to be scanned. It holds an offset into the heap,
-// so that a stale copy is no pointer.
-class Work {
- public:
-  static constexpr std::size_t kMaxBytes = std::size_t{UINT16_MAX} * kGranuleBytes;
-
-  Work() = default;
-  // No granules means: as far as the end of the large object.
-  Work(std::size_t offset, std::size_t granules, KindId kind)
-      : bits_(std::uint64_t{offset} << 24 | std::uint64_t{kind} << 16 | granules) {}
-
-  std::size_t offset() const { return static_cast<std::size_t>(bits_ >> 24); }
-  std::size_t bytes() const { return (bits_ & 0xffff) * kGranuleBytes; }
-  KindId kind() const { return static_cast<KindId>(bits_ >> 16); }
-  // Any word may be a pointer, and there are at most `limit` bytes of them.
-  bool is_plain(std::size_t limit) const {
-    return (bits_ & 0xffffff) - (std::uint64_t{kNormalKind} << 16) - 1 < limit / kGranuleBytes;
-  }
-
- private:
-  std::uint64_t bits_;
-};
+// Where a marker puts its marks, and whose it must read as well.
+enum class Role : std::uint8_t { kAlone, kLeader, kOnlyHelper, kOneOfManyHelpers };
 
 enum class Offsets : std::uint8_t { kAny, kRegistered };
 
@@ -83,8 +60,7 @@ class Marker {
   // Null without memory.
   static Marker* create(Heap& heap, const Displacements& displacements);
 
-  // Whether another thread may be changing the bitmaps, which then takes atomic instructions.
-  void set_shared(bool shared) { shared_ = shared; }
+  void set_role(Role role) { role_ = role; }
 
   // These mark what the words point to and push it.
   void scan(AddressRange words, Offsets offsets);
@@ -108,7 +84,7 @@ class Marker {
   void reset();
 
  private:
-  static constexpr std::size_t kBatchObjects = 32;
+  static constexpr std::size_t kBatchObjects = 64;
   static constexpr std::size_t kPieceBytes = 2048;  // Longer work is split.
   static constexpr std::size_t kBatchBytes = 6144;  // No object is added once this is reached.
   static constexpr std::size_t kBatchWords = (kBatchBytes + kPieceBytes) / sizeof(Address);
@@ -118,34 +94,30 @@ class Marker {
     std::size_t count = 0;
     std::array<AddressRange, kBatchObjects> ranges;
   };
-  struct Candidate {
-    Work work;
-    std::size_t bit;
-  };
 
   Marker(Heap& heap, const Displacements& displacements);
 
-  Displacements::Test offset_test(Offsets offsets) const {
-    return offsets == Offsets::kAny ? displacements_.any() : displacements_.test();
-  }
+  Sieve sieve(Offsets offsets) const;
+  // Calls body(mark), where mark(bit) is false if this marker or its like had marked it before.
+  void with_marking(auto body);
   void make_room(std::size_t count);
   void push(Work work);
   void split(Work work);
   void fill(Batch& batch);
-  void scan_ranges(std::span<const AddressRange> ranges, Displacements::Test allowed);
+  void scan_ranges(std::span<const AddressRange> ranges, Offsets offsets);
   void follow_chain();
 
   Heap& heap_;
   const Displacements& displacements_;
   const cpu::WordFilter filter_;
-  bool shared_ = false;
+  const Sifter sifter_;
+  Role role_ = Role::kAlone;
   bool overflowed_ = false;
   std::size_t scanned_bytes_ = 0;
   MappedVector<Work> stack_;
   MappedVector<Work> set_aside_;
   std::array<Batch, 2> batches_;
-  std::array<Address, kBatchWords + cpu::kFilterSlack> offsets_;
-  std::array<Candidate, kBatchWords + 1> candidates_;
+  std::array<std::uint64_t, kBatchWords + cpu::kMaxLanes> offsets_, found_works_, found_bits_;
 };
 
 }  // namespace stillpoint::gc

@@ -4,7 +4,6 @@ namespace stillpoint::gc {
 
 Tracer::Tracer(Heap& heap, MarkCrew& crew, Client& client, Verifier* verifier)
     : heap_(heap), crew_(crew), marker_(crew.leader()), client_(client), verifier_(verifier) {
-  marker_.set_shared(false);
   if (verifier_ != nullptr) verifier_->forget_roots();
 }
 

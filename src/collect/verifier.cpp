@@ -43,7 +43,7 @@ void Verifier::reach(Address word, Offsets offsets, Address location) {
   const Space& space = heap_.space();
   const std::optional<Object> object = space.find_object(word);
   if (!object || reached_.test(object->bit)) return;
-  if (offsets == Offsets::kRegistered && displacements_.test()(word - object->start) == 0) return;
+  if (offsets == Offsets::kRegistered && !displacements_.allows(word - object->start)) return;
   if (space.is_unreached(*object)) {
     SP_CHECK(is_excused(word, location), "verifier: the live object at ", Hex{object->start}, " (",
              object->bytes, " bytes, kind ", object->kind, ") is not marked; the word ", Hex{word},

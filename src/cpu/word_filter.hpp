@@ -5,7 +5,10 @@
 #include <stillpoint/address.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
+
+#include "cpu/lanes.hpp"
 
 namespace stillpoint::cpu {
 
@@ -14,17 +17,15 @@ __attribute__((no_sanitize("address", "thread"))) inline Address racy_word_at(Ad
   return *pointer_to<const volatile Address>(address);
 }
 
-// A filter may write this many words past its results.
-inline constexpr std::size_t kFilterSlack = 8;
-
 // For each word of `ranges` with word - base < extent, appends that difference to `offsets`.
-// Returns the new end. The ranges are word-aligned and not empty, and other threads may be
+// Returns the new end, and may write kMaxLanes past it.
+// The ranges are word-aligned and not empty, and other threads may be
 // writing to them.
-using WordFilter = Address* (*)(std::span<const AddressRange> ranges, Address base,
-                                std::size_t extent, Address* offsets);
+using WordFilter = std::uint64_t* (*)(std::span<const AddressRange> ranges, Address base,
+                                      std::size_t extent, std::uint64_t* offsets);
 
-inline Address* filter_words_one_by_one(std::span<const AddressRange> ranges, Address base,
-                                        std::size_t extent, Address* offsets) {
+inline std::uint64_t* filter_words_one_by_one(std::span<const AddressRange> ranges, Address base,
+                                              std::size_t extent, std::uint64_t* offsets) {
   for (const AddressRange range : ranges) {
     for (Address at = range.begin; at != range.end; at += sizeof(Address)) {
       const Address offset = racy_word_at(at) - base;

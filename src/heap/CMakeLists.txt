@@ -1,6 +1,7 @@
 target_sources(gc_objects PRIVATE
   block_pool.cpp
   heap.cpp
+  huge_pages.cpp
   kinds.cpp
   space.cpp
   thread_cache.cpp

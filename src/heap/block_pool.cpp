@@ -69,6 +69,7 @@ std::optional<BlockRun> BlockPool::take_at(std::size_t first, std::size_t count,
     while (run.stale_blocks > 0 && !resident_.test(first + run.stale_blocks - 1)) {
       --run.stale_blocks;
     }
+    space_.before_first_use(first, end);
     resident_.set(first, end);
     add_relaxed(resident_blocks_, fresh);
     store_relaxed(peak_blocks_, std::max(peak_blocks_, resident_blocks_));

@@ -1,7 +1,7 @@
 #include "heap/heap.hpp"
 
 #include <algorithm>
-#include <atomic>
+
 #include <utility>
 
 namespace stillpoint::gc {
@@ -124,11 +124,7 @@ bool Heap::claim_slots(KindId kind, std::size_t size_class, std::size_t max_slot
       wanted -= count_bits(slots);
     }
     claim.slots[i] = slots;
-    if (holds_spans_ && allocated[i] != 0) {
-      std::atomic_ref(unreached[i]).fetch_or(slots & young, std::memory_order_relaxed);
-    } else {
-      store_relaxed(unreached[i], unreached[i] | (slots & young));
-    }
+    store_relaxed(unreached[i], unreached[i] | (slots & young));
     store_relaxed(allocated[i], allocated[i] | slots);
   }
   span.used_slots += claim.count;
@@ -207,6 +203,17 @@ void Heap::unmark_all() {
     if (span.slots > kHalf * kWordBits) {
       std::copy_n(space_.allocated(head) + kHalf, kHalf, space_.unreached(head) + kHalf);
     }
+  });
+}
+
+void Heap::adopt_helper_marks(Scope scope) {
+  (scope == Scope::kAll ? spans_ : recent_spans_).for_each_set([&](std::size_t head) {
+    BitWord* marks = space_.helper_marks(head);
+    BitWord* unreached = space_.unreached(head);
+    const std::size_t words = words_for_bits(space_.span(head).slots);
+    BitWord any = 0;
+    for (std::size_t i = 0; i < words; ++i) any |= marks[i];
+    for (std::size_t i = 0; any != 0 && i < words; ++i) unreached[i] &= ~std::exchange(marks[i], 0);
   });
 }
 

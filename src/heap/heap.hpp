@@ -65,6 +65,8 @@ class Heap {
 
   // Makes every collectable object young, as a full collection begins.
   void unmark_all();
+  // While no helper marks.
+  void adopt_helper_marks(Scope scope);
   // Frees the unreached objects. The rest become old.
   Reclaimed reclaim(Scope scope);
 

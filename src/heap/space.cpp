@@ -35,17 +35,20 @@ bool Space::place(PageAccess access) {
   descriptors_ = pointer_to<std::uint64_t>(take_table(sizeof(BlockDescriptor)));
   unreached_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   allocated_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
+  helper_marks_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   spans_ = pointer_to<Span>(take_table(sizeof(Span)));
   base_ = vacant.begin;
+  untouched_from_ = base_ + kSmallPagesBytes;
   max_extent_ = vacant.size();
   access_ = access;
   return !vacant.empty();
 }
 
-std::array<Space::Table, 4> Space::tables() const {
+std::array<Space::Table, Space::kTableCount> Space::tables() const {
   return {{{address_of(descriptors_), sizeof(BlockDescriptor)},
            {address_of(unreached_), kSlotBitmapBytes},
            {address_of(allocated_), kSlotBitmapBytes},
+           {address_of(helper_marks_), kSlotBitmapBytes},
            {address_of(spans_), sizeof(Span)}}};
 }
 
@@ -93,8 +96,6 @@ AddressRange Space::grow(std::size_t bytes) {
   if (piece.empty()) piece = map_piece(bytes);
   if (piece.empty()) return {};
 
-  const AddressRange huge{std::max(piece.begin, base_ + kSmallPagesBytes), piece.end};
-  if (!huge.empty()) prefer_huge_pages(huge);
   if (!pieces_.empty() && pieces_.back().end == piece.begin) {
     pieces_.back().end = piece.end;
   } else {
@@ -102,6 +103,15 @@ AddressRange Space::grow(std::size_t bytes) {
   }
   extent_.store(piece.end - base_, std::memory_order_release);
   return piece;
+}
+
+void Space::before_first_use(std::size_t first_block, std::size_t end_block) {
+  const AddressRange fresh{
+      std::max(untouched_from_, align_down(start_of(first_block), kHugePageBytes)),
+      align_up(start_of(end_block), kHugePageBytes)};
+  if (fresh.empty()) return;
+  untouched_from_ = fresh.end;
+  huge_pages_.prepare(fresh);
 }
 
 bool Space::discard(std::size_t first_block, std::size_t end_block) {

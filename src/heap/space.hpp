@@ -8,6 +8,10 @@
 // Every slot has two bits. `allocated` is set from the moment a thread claims the slot.
 // `unreached` is set as well until a collection marks it, so one test rejects free and marked
 // slots alike. Between collections, the unreached objects are exactly the young ones.
+//
+// Only the holder of the heap lock writes those two. Helper threads put their marks in a third
+// bitmap, which is folded in when the marking ends. That spares every mark an atomic instruction,
+// which would cost more than all the rest of it; at worst, two markers scan one object.
 #pragma once
 
 #include <stillpoint/address.hpp>
@@ -21,12 +25,11 @@
 
 #include "base/bitmap.hpp"
 #include "base/relaxed.hpp"
+#include "heap/huge_pages.hpp"
 #include "heap/kinds.hpp"
 #include "heap/size_classes.hpp"
 
 namespace stillpoint::gc {
-
-inline constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 
 // All zero for a block that is free or in a hole.
 struct BlockDescriptor {
@@ -75,6 +78,8 @@ class Space {
   bool place(PageAccess access);
   // Maps at least `bytes` more and returns the new memory, or an empty range.
   AddressRange grow(std::size_t bytes);
+  // These free blocks are about to be used for the first time since they were mapped or discarded.
+  void before_first_use(std::size_t first_block, std::size_t end_block);
   // Gives back the memory of free blocks and of their table entries. True if they are now zero.
   bool discard(std::size_t first_block, std::size_t end_block);
 
@@ -110,8 +115,10 @@ class Space {
   const std::uint64_t* descriptor_table() const { return descriptors_; }
   BitWord* allocated(std::size_t head = 0) const { return allocated_ + head * kWordsPerSpan; }
   BitWord* unreached(std::size_t head = 0) const { return unreached_ + head * kWordsPerSpan; }
+  BitWord* helper_marks(std::size_t head = 0) const { return helper_marks_ + head * kWordsPerSpan; }
   BitWord marked_word(std::size_t head, std::size_t index) const {
-    return load_relaxed(allocated(head)[index]) & ~load_relaxed(unreached(head)[index]);
+    return load_relaxed(allocated(head)[index]) &
+           (~load_relaxed(unreached(head)[index]) | load_relaxed(helper_marks(head)[index]));
   }
 
   // The slot around any address, allocated or not.
@@ -170,6 +177,8 @@ class Space {
   }
 
  private:
+  static constexpr std::size_t kTableCount = 5;
+
   struct Table {
     Address start;
     std::size_t bytes_per_block;
@@ -179,7 +188,7 @@ class Space {
     return (load_relaxed(bits[bit / kWordBits]) & bit_in_word(bit)) != 0;
   }
 
-  std::array<Table, 4> tables() const;
+  std::array<Table, kTableCount> tables() const;
   bool extend_tables(std::size_t extent);
   AddressRange map_piece(std::size_t bytes);
 
@@ -188,11 +197,14 @@ class Space {
   std::uint64_t* descriptors_ = nullptr;
   BitWord* unreached_ = nullptr;
   BitWord* allocated_ = nullptr;
+  BitWord* helper_marks_ = nullptr;
   Span* spans_ = nullptr;
   std::size_t max_extent_ = 0;
-  std::array<std::size_t, 4> mapped_table_bytes_{};
+  std::array<std::size_t, kTableCount> mapped_table_bytes_{};
   PageAccess access_ = PageAccess::kReadWrite;
   MappedVector<AddressRange> pieces_;
+  HugePages huge_pages_;
+  Address untouched_from_ = 0;
 };
 
 }  // namespace stillpoint::gc

@@ -25,14 +25,23 @@ static_assert(kClassCount <= STILLPOINT_GC_CURSORS_PER_KIND);
 static_assert(kMaxTinyBytes == STILLPOINT_GC_TINY_BYTES);
 static_assert(std::extent_v<decltype(stillpoint_gc_cursors::of)> == kMaxKinds);
 
+// Stores that overlap stand in for a loop, whose end is hard to predict when sizes are mixed.
+template <std::size_t kStep>
+void clear_up_to_four_steps(Address slot, std::size_t bytes) {
+  const std::size_t last = bytes - kStep;
+  std::memset(pointer_to(slot), 0, kStep);
+  std::memset(pointer_to(slot + std::min(kStep, last)), 0, kStep);
+  std::memset(pointer_to(slot + std::min(2 * kStep, last)), 0, kStep);
+  std::memset(pointer_to(slot + last), 0, kStep);
+}
+
 inline void clear_slot(Address slot, std::size_t bytes) {
-  if (bytes > 8 * kGranuleBytes) {
+  if (bytes <= 64) {
+    clear_up_to_four_steps<16>(slot, bytes);
+  } else if (bytes <= 256) {
+    clear_up_to_four_steps<64>(slot, bytes);
+  } else {
     std::memset(pointer_to(slot), 0, bytes);
-    return;
-  }
-  for (const Address end = slot + bytes; slot != end; slot += kGranuleBytes) {
-    std::memset(pointer_to(slot), 0, kGranuleBytes);
-    asm("" : "+r"(slot));  // Or the compiler turns the loop back into a call.
   }
 }
 

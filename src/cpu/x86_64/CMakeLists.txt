@@ -2,3 +2,5 @@ target_sources(stillpoint_objects PRIVATE
   context_call.S
   ${STILLPOINT_OS}_context.cpp
 )
+
+set(STILLPOINT_WIDE_LANES_OPTIONS -mavx512f -mbmi2 -mpopcnt PARENT_SCOPE)

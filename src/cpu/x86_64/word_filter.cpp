@@ -10,21 +10,25 @@
 namespace stillpoint::cpu {
 namespace {
 
-// One masked load covers an object of up to 64 bytes, so its size costs no branch either.
-[[gnu::target("avx512f,bmi2,popcnt"), gnu::no_sanitize("address", "thread")]] Address*
+// Eight words come from at most two cache lines. Loading those whole and shifting the words out
+// never touches a line that the range does not, and costs no branch for objects up to 64 bytes.
+[[gnu::target("avx512f,bmi2,popcnt"), gnu::no_sanitize("address", "thread")]] std::uint64_t*
 filter_words_by_eight(std::span<const AddressRange> ranges, Address base, std::size_t extent,
-                      Address* offsets) {
+                      std::uint64_t* offsets) {
   const __m512i bases = _mm512_set1_epi64(static_cast<long long>(base));
   const __m512i extents = _mm512_set1_epi64(static_cast<long long>(extent));
+  const __m512i lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
   for (const AddressRange range : ranges) {
+    const __m512i shift =
+        _mm512_add_epi64(lanes, _mm512_set1_epi64(static_cast<long long>(range.begin / 8 % 8)));
     Address at = range.begin;
     do {
-      const auto count = static_cast<unsigned>(std::min<Address>((range.end - at) / 8, 8));
-      const auto present = static_cast<__mmask8>(_bzhi_u32(0xff, count));
-      // Absent words read as zero, which lies outside.
-      const __m512i words =
-          _mm512_sub_epi64(_mm512_maskz_loadu_epi64(present, pointer_to(at)), bases);
-      const __mmask8 inside = _mm512_cmplt_epu64_mask(words, extents);
+      const Address bytes = std::min<Address>(range.end - at, 64);
+      const __m512i low = *pointer_to<const __m512i>(align_down(at, 64));
+      const __m512i high = *pointer_to<const __m512i>(align_down(at + bytes - 1, 64));
+      const __m512i words = _mm512_sub_epi64(_mm512_permutex2var_epi64(low, shift, high), bases);
+      const __mmask8 inside = _mm512_mask_cmplt_epu64_mask(
+          static_cast<__mmask8>(_bzhi_u32(0xff, bytes / 8)), words, extents);
       _mm512_storeu_si512(offsets, _mm512_maskz_compress_epi64(inside, words));
       offsets += _mm_popcnt_u32(inside);
       at += 64;
@@ -46,8 +50,9 @@ alignas(32) constexpr auto kPackings = [] {
   return packings;
 }();
 
-[[gnu::target("avx2,popcnt"), gnu::no_sanitize("address", "thread")]] Address* filter_words_by_four(
-    std::span<const AddressRange> ranges, Address base, std::size_t extent, Address* offsets) {
+[[gnu::target("avx2,popcnt"), gnu::no_sanitize("address", "thread")]] std::uint64_t*
+filter_words_by_four(std::span<const AddressRange> ranges, Address base, std::size_t extent,
+                     std::uint64_t* offsets) {
   // AVX2 compares only signed numbers; flipping the top bit of both sides makes it unsigned.
   const __m256i top_bits = _mm256_set1_epi64x(INT64_MIN);
   const __m256i bases = _mm256_set1_epi64x(static_cast<long long>(base));
@@ -80,10 +85,10 @@ constexpr WordFilter kFilters[] = {filter_words_by_eight, filter_words_by_four,
 
 // The C library has already asked the CPU; under a hypervisor, each question is a slow trap.
 // VBMI2 stands for the generations whose clock does not drop at 512-bit instructions.
+bool has_wide_lanes() { return CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(BMI2); }
+
 std::span<const WordFilter> word_filters() {
-  const std::span<const WordFilter> all = kFilters;
-  if (!CPU_FEATURE_ACTIVE(AVX2)) return all.subspan(2);
-  return CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(BMI2) ? all : all.subspan(1);
+  return std::span(kFilters).subspan(has_wide_lanes() ? 0 : CPU_FEATURE_ACTIVE(AVX2) ? 1 : 2);
 }
 
 }  // namespace stillpoint::cpu

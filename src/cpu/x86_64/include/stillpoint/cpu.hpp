@@ -25,6 +25,9 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
+// Every x86-64 CPU either does this or ignores it, though baseline flags do not emit it.
+inline void prefetch_for_write(const void* address) { asm("prefetchw (%0)" : : "r"(address)); }
+
 // One turn of a spin loop.
 inline void cpu_relax() { __builtin_ia32_pause(); }
 
