@@ -62,7 +62,7 @@ void* GC_is_visible(void* slot) {
 
 void* GC_is_valid_displacement(void* pointer) {
   const std::optional<Object> object = slot_around(pointer);
-  if (object && collector.displacements().test()(address_of(pointer) - object->start) == 0) {
+  if (object && !collector.displacements().allows(address_of(pointer) - object->start)) {
     GC_is_valid_displacement_print_proc(pointer);
   }
   return pointer;
