@@ -68,6 +68,8 @@ class Thread {
 
   // What set_name gave, cut to fit, or else the system's name for the thread.
   STILLPOINT_API ThreadName name() const;
+  // Only what set_name gave, and with no lock: it may be garbled if set_name is running.
+  STILLPOINT_API ThreadName peek_name() const;
   STILLPOINT_API void set_name(std::string_view name);
 
   void* runtime_data() const { return runtime_data_.load(std::memory_order_acquire); }
@@ -75,6 +77,7 @@ class Thread {
 
   // The head of the thread's chain of transition records. Generated code pushes and pops it.
   void** transition_slot() { return &transitions_; }
+  void* const* transition_slot() const { return &transitions_; }
 
   // The system's bounds.
   AddressRange stack() const { return stack_; }

@@ -45,7 +45,7 @@ class TextWriter {
   TextWriter& append_number(std::integral auto number, int base) {
     char digits[24];
     const char* end = std::to_chars(digits, digits + sizeof digits, number, base).ptr;
-    return *this << std::string_view(digits, static_cast<std::size_t>(end - digits));
+    return *this << std::string_view(digits, std::min<std::size_t>(end - digits, sizeof digits));
   }
 
   std::span<char> buffer_;

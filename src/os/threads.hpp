@@ -28,6 +28,9 @@ struct LifeHooks {
 void install_life_hooks(const LifeHooks& hooks);
 void watch_thread_exit();
 
+// For a lock of a later layer. `after` runs in parent and child.
+void guard_fork(void (*before)(), void (*after)());
+
 // Keeps other threads out of the loader across a fork. The second serves parent and child.
 void lock_modules_for_fork();
 void unlock_modules_after_fork();

@@ -72,6 +72,12 @@ ThreadName Thread::name() const {
   return given[0] != '\0' ? given : os::thread_name(native_id_);
 }
 
+ThreadName Thread::peek_name() const {
+  ThreadName name = static_cast<const ThreadRecord*>(this)->given_name;
+  name.back() = '\0';
+  return name;
+}
+
 void Thread::set_name(std::string_view name) {
   // Never cut inside a UTF-8 sequence.
   std::size_t length = std::min(name.size(), std::tuple_size_v<ThreadName> - 1);

@@ -1,6 +1,8 @@
 target_sources(stillpoint_objects PRIVATE
   context_call.S
   ${STILLPOINT_OS}_context.cpp
+  unwind.S
 )
 
 set(STILLPOINT_WIDE_LANES_OPTIONS -mavx512f -mbmi2 -mpopcnt PARENT_SCOPE)
+target_include_directories(stillpoint_objects PRIVATE .)

@@ -1,11 +1,18 @@
 target_sources(stillpoint_objects PRIVATE
   cgroup.cpp
+  code_observers.cpp
+  dump_file.cpp
+  fault_delivery.cpp
   freezer.cpp
   interrupts.cpp
+  known_stack.cpp
   launcher.cpp
   memory.cpp
+  module_lookup.cpp
   modules.cpp
   report.cpp
+  roll_call.cpp
+  signal_stack.cpp
   stacks.cpp
   sync.cpp
   system.cpp

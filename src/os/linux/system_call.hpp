@@ -2,6 +2,8 @@
 // interposes them.
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,6 +32,13 @@ inline long change_signal_mask(int how, const void* set, void* old_set) {
 inline timespec to_timespec(std::chrono::nanoseconds time) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
   return {static_cast<time_t>(seconds.count()), static_cast<long>((time - seconds).count())};
+}
+
+// Empty on failure.
+inline struct statx file_status(int file) {
+  struct statx status = {};
+  system_call(SYS_statx, file, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status);
+  return status;
 }
 
 // getpid(), without a system call each time.

@@ -88,6 +88,10 @@ void install_life_hooks(const LifeHooks& hooks) {
       "no memory for the fork handlers");
 }
 
+void guard_fork(void (*before)(), void (*after)()) {
+  SP_CHECK(pthread_atfork(before, after, after) == 0, "no memory for the fork handlers");
+}
+
 void watch_thread_exit() { pthread_setspecific(exit_key, &exit_key); }
 
 int create_thread(NativeHandle* handle, const void* attributes, void* (*start)(void*),

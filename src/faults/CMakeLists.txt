@@ -1,0 +1,4 @@
+target_sources(stillpoint_objects PRIVATE
+  dispatch.cpp
+  faults.cpp
+)
