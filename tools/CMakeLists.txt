@@ -5,4 +5,5 @@ find_package(nlohmann_json REQUIRED)
 add_compile_options(-O1 -g0)
 
 add_subdirectory(launch)
+add_subdirectory(shim)
 add_subdirectory(stillpoint)

@@ -9,6 +9,7 @@
 #include "launch/process.hpp"
 #include "launch/text.hpp"
 #include "run.hpp"
+#include "show.hpp"
 
 namespace stillpoint::command {
 namespace {
@@ -46,6 +47,13 @@ void add_run(CLI::App& app, const CommandLine& line) {
   CLI::App& command = add_launcher(app, "run", "Run a libgc program on Stillpoint's collector");
   command.add_flag("--exec", options->exec,
                    "Become the program, and do not check that it uses the collector");
+  CLI::Option* dump = command.add_option(
+      "--crash-dump", options->dump_file,
+      "If any program crashes, dump its threads to FILE (%p is its process id); implies --exec");
+  dump->type_name("FILE");
+  command.add_option("--dump-on", options->dump_signal, "Also dump, and go on, at this signal")
+      ->type_name("SIGNAL")
+      ->needs(dump);
   command.callback([options, &line] {
     options->command = line.required_program();
     run(*options);
@@ -66,6 +74,14 @@ void add_compare(CLI::App& app, const CommandLine& line, int& status) {
   });
 }
 
+void add_show(CLI::App& app) {
+  const auto options = std::make_shared<ShowOptions>();
+  CLI::App& command = *app.add_subcommand("show", "Print a thread dump, with files and lines");
+  command.add_option("FILE", options->file, "The dump, or - for standard input")->required();
+  command.add_flag("--registers", options->registers, "Print every thread's registers");
+  command.callback([options] { show(*options); });
+}
+
 std::string explain_usage_error(const CLI::App* app, const CLI::Error& error) {
   std::string text = std::string("stillpoint: ") + error.what() + "\n";
   const auto chosen = app->get_subcommands();
@@ -83,6 +99,7 @@ int dispatch(int argc, char** argv) {
   app.failure_message(explain_usage_error);
   add_run(app, line);
   add_compare(app, line, status);
+  add_show(app);
   try {
     app.parse(line.own_count, argv);
   } catch (const CLI::ParseError& error) {

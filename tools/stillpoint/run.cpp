@@ -4,6 +4,7 @@
 #include <optional>
 #include <system_error>
 
+#include "crash_dump.hpp"
 #include "launch/injection.hpp"
 #include "launch/process.hpp"
 #include "launch/program.hpp"
@@ -35,7 +36,10 @@ launch::Ending run_and_watch(launch::Command command) {
 void run(const RunOptions& options) {
   launch::Command command{.arguments = options.command};
   launch::inject(launch::find_own_library(launch::kCollectorLibrary), command.environment);
-  if (options.exec) launch::become(command);
+  if (options.dump_file)
+    arrange_dumps(*options.dump_file, options.dump_signal, command.environment);
+  // A program that is run for its dumps need not be a client of the collector.
+  if (options.exec || options.dump_file) launch::become(command);
   launch::end_like(run_and_watch(command));
 }
 

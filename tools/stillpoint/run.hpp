@@ -1,6 +1,7 @@
 // stillpoint run: an unchanged program on our collector.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@ namespace stillpoint::command {
 struct RunOptions {
   std::vector<std::string> command;
   bool exec = false;
+  std::optional<std::string> dump_file;
+  std::string dump_signal;
 };
 
 // Ends this process the way the program ended.

@@ -1,0 +1,138 @@
+#include "symbolizer.hpp"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <span>
+#include <stdexcept>
+
+namespace stillpoint::command {
+namespace {
+
+template <typename T>
+using Malloced = std::unique_ptr<T, decltype([](void* memory) { std::free(memory); })>;
+
+std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+std::string name_of(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const char* linked =
+      dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
+  return linked != nullptr ? demangle(linked) : text_of(dwarf_diename(&function));
+}
+
+SourcePlace call_site_of(Dwarf_Die& inlined) {
+  const auto number = [&](unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(&inlined, name, &attribute), &value);
+    return value;
+  };
+  Dwarf_Die unit;
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(dwarf_diecu(&inlined, &unit, nullptr, nullptr), &files, nullptr);
+  return {"", text_of(dwarf_filesrc(files, number(DW_AT_call_file), nullptr, nullptr)),
+          static_cast<int>(number(DW_AT_call_line))};
+}
+
+}  // namespace
+
+std::string demangle(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const Malloced<char> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
+  return name ? name.get() : symbol;
+}
+
+class Symbolizer::Module {
+ public:
+  // Throws if the file is not the one that was loaded.
+  Module(const std::string& path, const std::string& build_id) {
+    static constexpr Dwfl_Callbacks kCallbacks = {dwfl_build_id_find_elf,
+                                                  dwfl_standard_find_debuginfo,
+                                                  dwfl_offline_section_address, nullptr};
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) throw std::runtime_error("is not here");
+    session_.reset(dwfl_begin(&kCallbacks));
+    module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
+    if (module_ == nullptr) throw std::runtime_error("cannot be read: " + text_of(dwfl_errmsg(-1)));
+    dwfl_report_end(session_.get(), nullptr, nullptr);
+    if (!build_id.empty() && build_id != own_build_id()) {
+      throw std::runtime_error("has been rebuilt since the dump");
+    }
+  }
+
+  const std::vector<SourcePlace>& find(std::uint64_t address) {
+    const auto [entry, is_new] = known_.try_emplace(address);
+    if (is_new) entry->second = look_up(address);
+    return entry->second;
+  }
+
+ private:
+  std::string own_build_id() const {
+    const unsigned char* bytes = nullptr;
+    GElf_Addr address = 0;
+    const int size = dwfl_module_build_id(module_, &bytes, &address);
+    std::string digits;
+    for (int i = 0; i < 2 * size; ++i) {
+      digits += "0123456789abcdef"[(bytes[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 15];
+    }
+    return digits;
+  }
+
+  std::vector<SourcePlace> look_up(std::uint64_t address) const {
+    std::vector<SourcePlace> places(1);
+    if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
+      places[0].file =
+          text_of(dwfl_lineinfo(line, nullptr, &places[0].line, nullptr, nullptr, nullptr));
+    }
+
+    // The scopes of an address follow an inlined function to its definition. Those of its
+    // innermost scope follow the calls.
+    Dwarf_Addr bias = 0;
+    Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
+    Dwarf_Die* scopes = nullptr;
+    if (unit != nullptr && dwarf_getscopes(unit, address - bias, &scopes) > 0) {
+      const Malloced<Dwarf_Die> innermost(std::exchange(scopes, nullptr));
+      const int count = dwarf_getscopes_die(innermost.get(), &scopes);
+      const Malloced<Dwarf_Die> owner(scopes);
+      for (Dwarf_Die& scope : std::span(scopes, std::max(count, 0))) {
+        if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine) continue;
+        places.back().function = name_of(scope);
+        places.push_back(call_site_of(scope));
+      }
+    }
+
+    GElf_Off inside = 0;
+    GElf_Sym symbol;
+    const std::string name = text_of(
+        dwfl_module_addrinfo(module_, address, &inside, &symbol, nullptr, nullptr, nullptr));
+    places.back().function = demangle(name.substr(0, name.find('@')));
+    return places;
+  }
+
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, dwfl_end};
+  Dwfl_Module* module_ = nullptr;
+  std::map<std::uint64_t, std::vector<SourcePlace>> known_;
+};
+
+Symbolizer::Symbolizer() = default;
+Symbolizer::~Symbolizer() = default;
+
+std::vector<SourcePlace> Symbolizer::find(const std::string& path, const std::string& build_id,
+                                          std::uint64_t offset) {
+  const auto [entry, is_new] = modules_.try_emplace({path, build_id});
+  // The kernel's own module has a name and no file.
+  if (is_new && path.find('/') != std::string::npos) {
+    try {
+      entry->second = std::make_unique<Module>(path, build_id);
+    } catch (const std::runtime_error& problem) {
+      problems_.push_back(path + " " + problem.what());
+    }
+  }
+  return entry->second ? entry->second->find(offset) : std::vector<SourcePlace>{};
+}
+
+}  // namespace stillpoint::command

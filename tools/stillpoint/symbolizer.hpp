@@ -1,0 +1,40 @@
+// From an offset in a module to functions, files and lines.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace stillpoint::command {
+
+// Any part may be missing.
+struct SourcePlace {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+class Symbolizer {
+ public:
+  Symbolizer();
+  ~Symbolizer();
+
+  // Inlined functions first, then the one that holds them. Empty if the file is of no use.
+  std::vector<SourcePlace> find(const std::string& path, const std::string& build_id,
+                                std::uint64_t offset);
+
+  // Why files were of no use.
+  const std::vector<std::string>& problems() const { return problems_; }
+
+ private:
+  class Module;
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<Module>> modules_;
+  std::vector<std::string> problems_;
+};
+
+std::string demangle(const std::string& symbol);
+
+}  // namespace stillpoint::command
