@@ -1,0 +1,1 @@
+stillpoint_add_test(faults SOURCES faults_test.cpp LIBRARIES stillpoint_generated_code)

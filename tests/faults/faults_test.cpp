@@ -1,0 +1,320 @@
+// Two-pass dispatch, and hardware faults that become exceptions.
+#include <gtest/gtest.h>
+#include <stillpoint/exceptions.hpp>
+#include <stillpoint/faults.hpp>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "unwind/generated_code.hpp"
+
+namespace stillpoint::testing {
+namespace {
+
+thread_local Exception exception{Function::examine};
+thread_local Fault last_fault;
+thread_local WalkEnd uncaught;
+
+const Link kThrow{[](const Link*) -> std::uint64_t {
+  uncaught = throw_exception(exception);
+  return 0;
+}};
+const Link kNative{[](const Link* link) { return run_chain(link) + 1; }};
+
+void throw_fault(const Fault& fault) {
+  last_fault = fault;
+  uncaught = throw_exception(exception);
+}
+
+template <typename... Links>
+std::uint64_t run(Links... links) {
+  const Link chain[] = {links..., Link{}};
+  return run_chain(chain);
+}
+
+Link word(Address value) { return {reinterpret_cast<ChainFunction>(value)}; }
+
+class Dispatch : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    exception = {Function::examine};
+    Function::cleaned_up.clear();
+  }
+
+  // What a chain returns when `catcher`, called by `outer`, has caught with its registers restored.
+  std::uint64_t caught() const {
+    return Function::kCaught + catcher.sum_of_marks() + outer.sum_of_marks();
+  }
+
+  const Function outer{{.saved = 5}};
+  const Function catcher{{.saved = 3, .frame_pointer = true, .catches = true}};
+  const Function plain{{.saved = 5, .local_bytes = 200, .frame_pointer = true}};
+  const Function cleaner{{.saved = 4, .cleans_up = true}};
+};
+
+TEST_F(Dispatch, RunsCleanUpsInOrderThenTheNearestHandler) {
+  const Function both({.saved = 2, .catches = true, .cleans_up = true});
+  for (int round = 0; round < 100; ++round) {
+    Function::cleaned_up.clear();
+    ASSERT_EQ(
+        run(cleaner.link(), catcher.link(), both.link(), plain.link(), cleaner.link(), kNative,
+            cleaner.link(), kThrow),
+        Function::kCaught + both.sum_of_marks() + catcher.sum_of_marks() + cleaner.sum_of_marks());
+    ASSERT_EQ(Function::cleaned_up, (std::vector{&cleaner, &cleaner, &both}));
+    ASSERT_EQ(run(outer.link(), catcher.link(), plain.link(), kThrow), caught());
+  }
+}
+
+TEST_F(Dispatch, TheDebuggerSeesEveryFrameBeforeAnyCleanUp) {
+  static std::vector<std::string> seen;
+  exception.before_unwinding = [](Exception&, const Frame* catching) {
+    int generated = 0;
+    walk_stack([&](const Frame& frame) { return (generated += frame.code() != nullptr), true; });
+    seen.push_back(std::to_string(generated) + " frames, " +
+                   std::to_string(Function::cleaned_up.size()) + " clean-ups, " +
+                   (catching != nullptr ? "caught" : "uncaught"));
+  };
+  run(cleaner.link(), kThrow);
+  EXPECT_EQ(uncaught, WalkEnd::kOutermost);
+  run(catcher.link(), cleaner.link(), kThrow);
+  EXPECT_EQ(seen, (std::vector<std::string>{"1 frames, 0 clean-ups, uncaught",
+                                            "2 frames, 0 clean-ups, caught"}));
+}
+
+TEST_F(Dispatch, TheSearchAloneChangesNothing) {
+  const Link ask{[](const Link*) -> std::uint64_t {
+    Context here;
+    here.capture();
+    const std::optional found = find_catcher(exception);
+    EXPECT_EQ(find_catcher(exception, {here, nullptr}).has_value(), found.has_value());
+    return found ? found->frame.code()->range.begin : 0;
+  }};
+  EXPECT_EQ(run(cleaner.link(), ask), cleaner.sum_of_marks());
+  EXPECT_EQ(run(catcher.link(), cleaner.link(), ask),
+            catcher.range().begin + catcher.sum_of_marks() + cleaner.sum_of_marks());
+  EXPECT_TRUE(Function::cleaned_up.empty());
+}
+
+TEST_F(Dispatch, CrossesCodeWithNoRulesAndPopsItsRecords) {
+  const Function caller({.saved = 5, .transition = TransitionKind::kManagedToNative});
+  const Function opaque({.saved = 5, .has_rules = false});
+  const ScopedTransition kept(*Thread::current());
+  EXPECT_EQ(run(outer.link(), catcher.link(), caller.link(), opaque.link(), kThrow), caught());
+  EXPECT_EQ(newest_transition(*Thread::current()), &kept.record());
+}
+
+TEST_F(Dispatch, DoesNotCrossADebuggersInvoke) {
+  const Link invoke{[](const Link* link) {
+    Context here;
+    here.capture();
+    const ScopedTransition record(*Thread::attach(), TransitionKind::kDebuggerInvoke, here);
+    return run_chain(link);
+  }};
+  uncaught = WalkEnd::kOutermost;
+  EXPECT_EQ(run(catcher.link(), invoke, kThrow), catcher.sum_of_marks());
+  EXPECT_EQ(uncaught, WalkEnd::kNone);
+}
+
+class Faults : public Dispatch {
+ protected:
+  // In a thread with a small stack, so that overflowing it is quick.
+  static void on_small_stack(std::function<void()> body) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 1 << 20);
+    pthread_t thread;
+    const auto start = [](void* function) -> void* {
+      EXPECT_TRUE(prepare_thread_for_faults());
+      (*static_cast<std::function<void()>*>(function))();
+      return nullptr;
+    };
+    ASSERT_EQ(pthread_create(&thread, &attributes, start, &body), 0);
+    pthread_join(thread, nullptr);
+    pthread_attr_destroy(&attributes);
+  }
+
+  void expect_caught(FaultKind kind, const Function& faulting, Address next = 0) const {
+    ASSERT_EQ(run(outer.link(), catcher.link(), cleaner.link(), faulting.link(), word(next)),
+              caught());
+    ASSERT_EQ(last_fault.kind, kind);
+  }
+
+  const Function load{{.saved = 2, .deed = Deed::kLoadThroughNext}};
+  const Function divide{{.saved = 5, .frame_pointer = true, .deed = Deed::kDivideByZero}};
+  const Function recurse{{.saved = 5, .local_bytes = 400, .deed = Deed::kRecurse}};
+};
+
+TEST_F(Faults, EachKindReachesTheFaultFunctionWithItsContext) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  expect_caught(FaultKind::kNullAccess, load, 24);
+  EXPECT_EQ(last_fault.address, 24);
+  EXPECT_TRUE(load.range().contains(last_fault.context.ip()));
+  EXPECT_EQ(last_fault.context.get(markable_registers()[1]), load.mark(markable_registers()[1]));
+  expect_caught(FaultKind::kNullAccess, plain);  // A call through null.
+  expect_caught(FaultKind::kDivision, divide);
+  expect_caught(FaultKind::kIllegalInstruction, Function({.deed = Deed::kIllegalInstruction}));
+  expect_caught(FaultKind::kStackOverflow, recurse);
+  EXPECT_EQ(Function::cleaned_up.size(), 5);
+
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  EXPECT_FALSE(sigismember(&mask, SIGSEGV) || sigismember(&mask, SIGUSR1));
+}
+
+TEST_F(Faults, OverflowIsCaughtAgainAndAgainOnAnyThread) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  const Function lean({.deed = Deed::kRecurse});
+  const Function wide({.local_bytes = 3000, .frame_pointer = true, .deed = Deed::kRecurse});
+  const auto overflow = [&] {
+    for (int round = 0; round < 8; ++round) {
+      for (const Function* function : {&recurse, &lean, &wide}) {
+        expect_caught(FaultKind::kStackOverflow, *function);
+      }
+    }
+  };
+  overflow();
+  on_small_stack(overflow);
+  on_small_stack([&] {
+    const ScopedAttach attached;
+    overflow();
+  });
+}
+
+TEST_F(Faults, AFaultWithLittleStackLeftIsStillCaught) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  on_small_stack([&] {
+    const Address room = address_of(__builtin_frame_address(0)) - Thread::attach()->stack().begin;
+    const Function greedy({.local_bytes = static_cast<unsigned>(room - 2048)});
+    EXPECT_EQ(run(outer.link(), catcher.link(), greedy.link(), divide.link()), caught());
+    EXPECT_EQ(last_fault.kind, FaultKind::kDivision);
+  });
+}
+
+TEST_F(Faults, TheFaultFunctionMayThrowACxxException) {
+  ASSERT_TRUE(catch_faults([](const Fault& fault) { throw fault.kind; }));
+  const Function visible(
+      {.saved = 5, .deed = Deed::kDivideByZero, .visibility = {.exceptions = true}});
+  for (int round = 0; round < 3; ++round) EXPECT_THROW(run(visible.link()), FaultKind);
+}
+
+// A write barrier, as another library might have: it opens the page and lets the access run again.
+void* barrier_page;
+struct sigaction barrier_replaced;
+int barrier_hits;
+
+void install_barrier() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
+    if (info->si_addr != barrier_page) return barrier_replaced.sa_sigaction(signal, info, context);
+    ++barrier_hits;
+    mprotect(barrier_page, 1, PROT_READ);
+  };
+  sigaction(SIGSEGV, &action, &barrier_replaced);
+}
+
+class Sharing : public Faults {
+ protected:
+  void expect_both_to_work() {
+    barrier_page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    barrier_hits = 0;
+    EXPECT_EQ(run(load.link(), word(address_of(barrier_page))), load.sum_of_marks());
+    mprotect(barrier_page, 1, PROT_NONE);
+    EXPECT_EQ(*static_cast<volatile char*>(barrier_page), 0);
+    EXPECT_EQ(barrier_hits, 2);
+    expect_caught(FaultKind::kNullAccess, load);
+  }
+};
+
+TEST_F(Sharing, WithAHandlerInstalledEarlier) {
+  install_barrier();
+  ASSERT_TRUE(catch_faults(throw_fault));
+  expect_both_to_work();
+}
+
+TEST_F(Sharing, WithAHandlerInstalledLaterAndAfterGettingInFrontAgain) {
+  std::signal(SIGSEGV, SIG_DFL);
+  ASSERT_TRUE(catch_faults(throw_fault));
+  install_barrier();
+  expect_both_to_work();
+  for (int round = 0; round < 20; ++round) ASSERT_TRUE(catch_faults(throw_fault));
+  expect_both_to_work();
+  expect_caught(FaultKind::kStackOverflow, recurse);
+  // Ours, theirs, ours again, and then the default: no ring.
+  EXPECT_EXIT(run(load.link(), word(1 << 20)), ::testing::KilledBySignal(SIGSEGV), "");
+}
+
+TEST_F(Sharing, WithAHandlerThatStaysInFront) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
+    if (!offer_fault(signal, info, context)) _exit(7);
+  };
+  sigaction(SIGFPE, &action, nullptr);
+  expect_caught(FaultKind::kDivision, divide);
+  EXPECT_EXIT(raise(SIGFPE), ::testing::ExitedWithCode(7), "");
+}
+
+TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
+  std::signal(SIGSEGV, SIG_DFL);
+  ASSERT_TRUE(catch_faults(throw_fault));
+  const auto killed = ::testing::KilledBySignal(SIGSEGV);
+  const Link native_null{[](const Link*) -> std::uint64_t {
+    const volatile Address address = 8;
+    return *pointer_to<volatile std::uint64_t>(address);
+  }};
+  EXPECT_EXIT(run(catcher.link(), native_null), killed, "");
+  EXPECT_EXIT(run(catcher.link(), load.link(), word(Address{1} << 63)), killed, "");
+  EXPECT_EXIT(raise(SIGSEGV), killed, "");
+  EXPECT_DEATH(run(load.link()), "the fault function returned from null access");
+}
+
+TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  std::atomic<bool> done{false};
+  std::atomic<Address> canary_at{0};
+  std::atomic<unsigned> rounds{0};
+  std::thread thread(on_small_stack, [&] {
+    const ScopedAttach attached;
+    const volatile Address canary = 0;
+    canary_at = address_of(&canary);
+    for (; !done && !HasFailure(); ++rounds) {
+      Function::cleaned_up.clear();
+      expect_caught(FaultKind::kStackOverflow, recurse);
+      expect_caught(FaultKind::kNullAccess, load);
+      expect_caught(FaultKind::kDivision, divide);
+    }
+  });
+  while (rounds == 0 && !HasFailure()) std::this_thread::yield();
+
+  for (int stop = 0; (stop < 3000 || rounds < 100) && !HasFailure(); ++stop) {
+    std::this_thread::yield();
+    WalkEnd end = WalkEnd::kNone;
+    bool is_scanned = false;
+    {
+      const StoppedWorld world(std::chrono::seconds(30));
+      if (!world) continue;
+      world.inspect_threads([&](const StoppedThread& stopped) {
+        if (&stopped.thread() == Thread::current()) return;
+        StackWalker walker(stopped);
+        while (walker.next()) {
+        }
+        end = walker.end();
+      });
+      world.visit_roots({[&](AddressRange roots) { is_scanned |= roots.contains(canary_at); },
+                         [](Address) { return AddressRange{}; }});
+    }
+    EXPECT_EQ(end, WalkEnd::kOutermost);
+    EXPECT_TRUE(is_scanned);
+  }
+  done = true;
+  thread.join();
+}
+
+}  // namespace
+}  // namespace stillpoint::testing

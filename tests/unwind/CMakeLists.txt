@@ -1,0 +1,24 @@
+include(GeneratedCode.cmake)
+
+stillpoint_add_test(unwind SOURCES code_map_test.cpp walk_test.cpp fuzz_tables.cpp
+                    LIBRARIES stillpoint_generated_code)
+target_link_options(unwind_test PRIVATE "LINKER:-z,lazy")
+
+foreach(size IN ITEMS SMALL:1000 LARGE:3000)
+  string(REPLACE ":" ";" size ${size})
+  list(POP_FRONT size name bytes)
+  add_library(loadable_${bytes} MODULE loadable.c)
+  set_target_properties(loadable_${bytes} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  target_compile_definitions(loadable_${bytes} PRIVATE FRAME_BYTES=${bytes})
+  target_link_options(loadable_${bytes} PRIVATE "LINKER:--build-id")
+  target_compile_definitions(unwind_test PRIVATE
+    ${name}_FRAME_LIBRARY="$<TARGET_FILE:loadable_${bytes}>")
+  add_dependencies(unwind_test loadable_${bytes})
+endforeach()
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
+  add_executable(fuzz_tables fuzz_tables.cpp)
+  target_link_libraries(fuzz_tables PRIVATE stillpoint_generated_code)
+  target_link_options(fuzz_tables PRIVATE -fsanitize=fuzzer)
+endif()

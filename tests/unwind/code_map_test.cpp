@@ -1,0 +1,293 @@
+// The code map, the rule builder and the table parser.
+#include <gtest/gtest.h>
+#include <stillpoint/unwind.hpp>
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <map>
+#include <random>
+#include <thread>
+
+#include "unwind/cfa_program.hpp"
+#include "unwind/eh_frame.hpp"
+#include "unwind/generated_code.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+
+namespace stillpoint::testing {
+namespace {
+
+constexpr Address kBase = 0x100'0000'0000;  // Ranges need not be mapped.
+
+CodeStatus add(AddressRange range) {
+  return register_code({.range = range, .name = "f", .user_data = pointer_to(~range.begin)});
+}
+
+TEST(CodeMap, KeepsWhatWasRegistered) {
+  int data = 0;
+  std::string name = "Widget.paint";
+  const AddressRange range{kBase + 5, kBase + 300};
+  ASSERT_EQ(register_code({range, name, CodeKind::kTrampoline, nullptr, {}, &data}),
+            CodeStatus::kOk);
+  name.assign(name.size(), 'x');
+  const CodeInfo found = find_code(range.end - 1).value_or(CodeInfo{});
+  EXPECT_EQ(found.range, range);
+  EXPECT_STREQ(found.name.data(), "Widget.paint");
+  EXPECT_EQ(found.kind, CodeKind::kTrampoline);
+  EXPECT_EQ(found.user_data, &data);
+  EXPECT_FALSE(find_code(range.begin - 1) || find_code(range.end) || find_code(~Address{0}));
+  EXPECT_FALSE(unregister_code(range.begin + 1));
+  EXPECT_TRUE(unregister_code(range.begin));
+  EXPECT_FALSE(unregister_code(range.begin) || find_code(range.begin));
+}
+
+TEST(CodeMap, NamesTheCauseOfARefusal) {
+  const AddressRange range{kBase, kBase + 16};
+  EXPECT_EQ(add({kBase, kBase}), CodeStatus::kBadRange);
+  EXPECT_EQ(add({kBase, ~Address{0}}), CodeStatus::kBadRange);
+  EXPECT_EQ(register_code({range, std::string(65536, 'n')}), CodeStatus::kTooLarge);
+  const std::uint8_t junk[] = {200, 0, 0, 0, 1};
+  EXPECT_EQ(register_code({.range = range, .eh_frame = junk}), CodeStatus::kBadRules);
+  FrameRules too_long;
+  too_long.stack_grew(17, 8);
+  EXPECT_EQ(register_code({.range = range, .rules = &too_long}), CodeStatus::kBadRules);
+  EXPECT_FALSE(find_code(kBase));
+  EXPECT_EQ(register_code({range, std::string(65535, 'n')}), CodeStatus::kOk);
+}
+
+TEST(CodeMap, AgreesWithAnOrderedMapAtEverySize) {
+  std::mt19937_64 random(1);
+  for (const unsigned space_bits : {9, 14, 22, 40}) {
+    std::map<Address, Address> model;
+    const auto anywhere = [&] { return kBase + random() % (Address{1} << space_bits); };
+    const auto last_before = [&](Address limit) -> AddressRange {
+      auto entry = model.lower_bound(limit);
+      if (entry-- == model.begin()) return {};
+      return {entry->first, entry->second};
+    };
+    for (int step = 0; step < 20'000; ++step) {
+      AddressRange range{anywhere(), 0};
+      range.end = range.begin + 1 + random() % (Address{1} << (random() % (space_bits - 1)));
+      const AddressRange other = last_before(range.end);
+      const bool overlaps = other.end > range.begin;
+      ASSERT_EQ(add(range), overlaps ? CodeStatus::kOverlap : CodeStatus::kOk);
+      if (!overlaps) model[range.begin] = range.end;
+      if (!other.empty() && random() % 2 == 0) {
+        ASSERT_TRUE(unregister_code(other.begin));
+        model.erase(other.begin);
+      }
+      for (const Address probe :
+           {anywhere(), range.begin - 1, range.begin, range.end - 1, range.end, other.end - 1}) {
+        const AddressRange expected = last_before(probe + 1);
+        ASSERT_EQ(find_code(probe).value_or(CodeInfo{}).range,
+                  expected.contains(probe) ? expected : AddressRange{});
+      }
+    }
+    for (const auto& [begin, end] : model) ASSERT_TRUE(unregister_code(begin));
+  }
+}
+
+TEST(CodeMap, ReusesItsMemoryAsCodeMovesThroughTheAddressSpace) {
+  const auto peak_kibibytes = [] {
+    rusage usage = {};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = peak_kibibytes();
+  for (Address begin = kBase; begin < kBase + (Address{20'000} << 20); begin += 1 << 20) {
+    ASSERT_EQ(add({begin, begin + 100}), CodeStatus::kOk);
+    ASSERT_TRUE(unregister_code(begin));
+  }
+  EXPECT_LT(peak_kibibytes() - before, 16 << 10);  // With no reuse it would be over 80 MiB.
+}
+
+// Even slots are always registered. Odd ones come and go, and so do far-off nodes of the tree.
+constexpr Address kSlotBytes = 24;
+constexpr Address kSlots = 64;
+std::atomic<unsigned> wrong_answers{0};
+std::atomic<unsigned> handler_runs{0};
+
+void check_slots() {
+  for (Address slot = 0; slot < kSlots; ++slot) {
+    const Address begin = kBase + slot * kSlotBytes;
+    const std::optional found = find_code(begin + 3);
+    const bool is_right = found ? found->range == AddressRange{begin, begin + kSlotBytes} &&
+                                      found->user_data == pointer_to(~begin)
+                                : slot % 2 == 1;
+    if (!is_right) ++wrong_answers;
+  }
+}
+
+TEST(CodeMap, LookupsAreRightInSignalHandlersAndOtherThreadsDuringChanges) {
+  for (Address slot = 0; slot < kSlots; slot += 2) {
+    ASSERT_EQ(add({kBase + slot * kSlotBytes, kBase + (slot + 1) * kSlotBytes}), CodeStatus::kOk);
+  }
+  std::signal(SIGUSR1, [](int) {
+    check_slots();
+    ++handler_runs;
+  });
+  std::atomic<bool> done{false};
+  std::thread writer([&] {
+    std::mt19937 random(2);
+    while (!done) {
+      const Address far = random() % 4 == 0 ? Address{1} << (20 + random() % 8) : 0;
+      const Address begin = kBase + far + (random() % kSlots | 1) * kSlotBytes;
+      if (!unregister_code(begin)) add({begin, begin + kSlotBytes});
+    }
+  });
+  for (int round = 0; round < 100'000 || handler_runs < 20; ++round) {
+    if (round % 50 == 0) pthread_kill(writer.native_handle(), SIGUSR1);
+    check_slots();
+  }
+  done = true;
+  writer.join();
+  EXPECT_EQ(wrong_answers, 0);
+}
+
+TEST(CodeMap, WorksInAChildForkedDuringChanges) {
+  ASSERT_EQ(add({kBase + 64, kBase + 65}), CodeStatus::kOk);
+  std::atomic<bool> done{false};
+  std::thread writer([&] {
+    while (!done) {
+      if (!unregister_code(kBase)) add({kBase, kBase + 8});
+    }
+  });
+  for (int round = 0; round < 30; ++round) {
+    const pid_t child = fork();
+    if (child == 0) _exit(unregister_code(kBase + 64) ? 0 : 1);
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  done = true;
+  writer.join();
+}
+
+TEST(CodeMap, IsVisibleToExceptionsByChoice) {
+  const Link thrower{[](const Link*) -> std::uint64_t { throw 7; }};
+  for (int round = 0; round < 3; ++round) {
+    const Function outer({.saved = 5, .frame_pointer = true, .visibility = {.exceptions = true}});
+    const Function inner({.saved = 3, .local_bytes = 900, .visibility = {.exceptions = true}});
+    const Link chain[] = {outer.link(), inner.link(), thrower};
+    EXPECT_THROW(run_chain(chain), int);
+  }
+  const Function hidden({});
+  const Link chain[] = {hidden.link(), thrower};
+  EXPECT_DEATH(run_chain(chain), "terminate");
+}
+
+TEST(CodeMap, IsVisibleToPerfByChoice) {
+  const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  unlink(path.c_str());
+  const CodeDescription code{
+      .range = {0xabc000, 0xabc040}, .name = "two\nlines", .visibility = {.profiler = true}};
+  ASSERT_EQ(symlink("/dev/null", path.c_str()), 0);
+  EXPECT_EQ(register_code(code), CodeStatus::kNoProfilerMap);
+  EXPECT_FALSE(find_code(code.range.begin));
+  unlink(path.c_str());
+
+  ASSERT_EQ(add({kBase, kBase + 1}), CodeStatus::kOk);
+  ASSERT_EQ(register_code(code), CodeStatus::kOk);
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  unlink(path.c_str());
+  EXPECT_EQ(text, "0xabc000 0x40 two lines\n");
+}
+
+TEST(CodeMap, NoThreadIsStoppedInCriticalCode) {
+  const Function spinner({.deed = Deed::kSpin, .kind = CodeKind::kCritical});
+  std::atomic<ChainFunction> gate[2] = {spinner.link().function, nullptr};
+  std::atomic<Thread*> attached{nullptr};
+  std::thread thread([&] {
+    attached = Thread::attach();
+    run_chain(reinterpret_cast<const Link*>(gate));
+  });
+  while (attached == nullptr) std::this_thread::yield();
+  const auto visit = [&](const StoppedThread& stopped) {
+    EXPECT_FALSE(spinner.range().contains(stopped.context().ip()));
+  };
+  int successes = 0;
+  while (successes < 10'000 &&
+         handshake(*attached, visit, std::chrono::milliseconds(100)) == StopResult::kDone) {
+    ++successes;
+  }
+  EXPECT_LT(successes, 10'000);
+  gate[1] = [](const Link*) -> std::uint64_t { return 0; };
+  thread.join();
+}
+
+TEST(FrameRules, NamesTheFirstMistake) {
+  const auto mistake = [](auto build) {
+    FrameRules rules;
+    build(rules);
+    rules.epilogue_ended(100);
+    EXPECT_EQ(register_code({.range = {kBase, kBase + 200}, .rules = &rules}),
+              CodeStatus::kBadRules);
+    return rules.error();
+  };
+  EXPECT_STREQ(mistake([](FrameRules&) {}), "an epilogue ended that had not begun");
+  EXPECT_STREQ(mistake([](FrameRules& rules) { rules.popped(1, cpu::kFramePointer); }),
+               "the stack shrank by more than it had grown");
+  EXPECT_STREQ(mistake([](FrameRules& rules) { rules.pushed(1, 99); }), "no such register");
+  EXPECT_STREQ(mistake([](FrameRules& rules) { rules.stack_grew(1, SIZE_MAX); }),
+               "the frame is over 512 MiB");
+  EXPECT_STREQ(mistake([](FrameRules& rules) { rules.frame_pointer_set(1); }),
+               "the frame pointer must be a callee-saved register that has been saved");
+  EXPECT_STREQ(mistake([](FrameRules& rules) {
+                 rules.stack_grew(5, 8);
+                 rules.stack_grew(4, 8);
+               }),
+               "an offset is lower than the one before it");
+}
+
+// The records of the module that holds `address`.
+AddressRange records_near(const void* address) {
+  dl_find_object module;
+  EXPECT_EQ(_dl_find_object(const_cast<void*>(address), &module), 0);
+  const Address end = address_of(module.dlfo_map_end);
+  return {dwarf::first_record({address_of(module.dlfo_eh_frame), end}), end};
+}
+
+extern "C" const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
+
+TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
+  for (const char* symbol : {"qsort", "__cxa_throw", "_Unwind_Resume", "cbrt", "__tls_get_addr"}) {
+    const void* inside = dlsym(RTLD_NEXT, symbol);
+    const AddressRange table = records_near(inside);
+    dwarf::Fde fde;
+    int count = 0;
+    Address position = table.begin;
+    for (; dwarf::next_fde(table, position, fde) == dwarf::Search::kFound; ++count) {
+      if (fde.code.empty()) continue;
+      void* bases[3] = {};
+      ASSERT_NE(_Unwind_Find_FDE(pointer_to(fde.code.end - 1), bases), nullptr) << symbol;
+      ASSERT_EQ(address_of(bases[2]), fde.code.begin) << symbol;
+      dwarf::Row row;
+      ASSERT_TRUE(dwarf::find_row(fde, fde.code.end - 1, row)) << symbol << " " << count;
+    }
+    EXPECT_GT(count, 100) << symbol;
+  }
+}
+
+TEST(Tables, SurviveDamage) {
+  const auto* real = pointer_to<const std::uint8_t>(records_near(dlsym(RTLD_NEXT, "qsort")).begin);
+  std::mt19937 random(3);
+  for (int round = 0; round < 60'000; ++round) {
+    std::vector<std::uint8_t> input(1 + random() % 200);
+    std::copy_n(real + (round % 2 == 0 ? 0 : random() % 50'000), input.size(), input.begin());
+    for (unsigned changes = random() % 8; changes != 0; --changes) {
+      input[random() % input.size()] = random() % 2 == 0 ? random() : random() % 0x30;
+    }
+    ASSERT_EQ(LLVMFuzzerTestOneInput(input.data(), input.size()), 0);
+  }
+  EXPECT_FALSE(find_code(0x2000));
+}
+
+}  // namespace
+}  // namespace stillpoint::testing

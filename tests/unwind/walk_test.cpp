@@ -1,0 +1,577 @@
+// Walks, checked against libgcc's, against marked registers, and at every instruction.
+#include <gtest/gtest.h>
+#include <stillpoint/unwind.hpp>
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unwind.h>
+
+#include <atomic>
+#include <csignal>
+#include <deque>
+#include <random>
+#include <thread>
+
+#include "unwind/cfa_program.hpp"
+#include "unwind/eh_frame.hpp"
+#include "unwind/generated_code.hpp"
+
+namespace stillpoint::testing {
+namespace {
+
+// Enough walks for rules to come from the tables at first, and from the cache in the end.
+constexpr int kColdAndWarm = 150;
+
+// The end of a chain: a function to run.
+std::function<void()> at_leaf;
+const Link kLeaf{[](const Link*) -> std::uint64_t {
+  at_leaf();
+  return 0;
+}};
+
+std::uint64_t run(std::vector<Link> chain, std::function<void()> leaf) {
+  at_leaf = std::move(leaf);
+  chain.push_back(kLeaf);
+  return run_chain(chain.data());
+}
+
+std::deque<Function> functions_of_every_shape(CodeVisibility visibility = {}) {
+  std::deque<Function> all;
+  for (unsigned i = 0; i < 24; ++i) {
+    all.emplace_back(Shape{.saved = i % 6,
+                           .local_bytes = i % 5 == 0 ? 5000 : 8 * i,
+                           .frame_pointer = i / 6 % 2 == 1,
+                           .saves_by_moving = i >= 12,
+                           .visibility = visibility});
+  }
+  return all;
+}
+
+std::vector<Link> links_to(const std::deque<Function>& functions) {
+  std::vector<Link> links;
+  links.reserve(functions.size());
+  for (const Function& function : functions) links.push_back(function.link());
+  return links;
+}
+
+// Native links, through real libraries where possible.
+
+[[gnu::noinline]] std::uint64_t with_alloca(const Link* link) {
+  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
+  bytes[0] = 0;
+  return run_chain(link) + bytes[0];
+}
+
+// GCC describes this frame with expressions.
+[[gnu::noinline]] std::uint64_t with_realigned_stack(const Link* link) {
+  alignas(128) volatile char aligned[128];
+  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
+  aligned[0] = 0;
+  bytes[0] = 0;
+  return run_chain(link) + bytes[0] + aligned[0];
+}
+
+std::uint64_t through_qsort(const Link* link) {
+  int numbers[2] = {};
+  const auto compare = [](const void*, const void*, void* rest) {
+    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) & 0);
+  };
+  qsort_r(numbers, 2, sizeof(int), compare, const_cast<Link*>(link));
+  return 0;
+}
+
+std::uint64_t through_the_loader(const Link* link) {
+  const auto visit = [](dl_phdr_info*, std::size_t, void* rest) {
+    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) | 1);
+  };
+  dl_iterate_phdr(visit, const_cast<Link*>(link));
+  return 0;
+}
+
+std::uint64_t through_a_stream(const Link* link) {
+  struct Buffer : std::streambuf {
+    int overflow(int) override { return static_cast<int>(run_chain(rest) & 0); }
+    const Link* rest = nullptr;
+  } buffer;
+  buffer.rest = link;
+  std::ostream(&buffer) << 7;
+  return 0;
+}
+
+template <int kFlags>
+std::uint64_t through_a_signal(const Link* link) {
+  static const Link* rest = nullptr;
+  rest = link;
+  struct sigaction action = {};
+  action.sa_handler = [](int) { run_chain(rest); };
+  action.sa_flags = SA_NODEFER | kFlags;
+  sigaction(kFlags == 0 ? SIGUSR1 : SIGUSR2, &action, nullptr);
+  return raise(kFlags == 0 ? SIGUSR1 : SIGUSR2);
+}
+
+struct Sighting {
+  Address ip;
+  Address sp;
+  std::vector<Address> registers;
+  bool operator==(const Sighting&) const = default;
+};
+
+// Three walks from different calls in this function, which therefore agree from its caller on.
+[[gnu::noinline]] void compare_with_libgcc() {
+  __builtin_unwind_init();
+  std::vector<Sighting> theirs;
+  const auto note = [](_Unwind_Context* context, void* list) {
+    Sighting seen{_Unwind_GetIP(context), _Unwind_GetCFA(context), {}};
+    if (seen.ip == 0) return _URC_END_OF_STACK;
+    for (const unsigned number : cpu::kPreserved) {
+      seen.registers.push_back(_Unwind_GetGR(context, static_cast<int>(number)));
+    }
+    static_cast<std::vector<Sighting>*>(list)->push_back(seen);
+    return _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(note, &theirs);
+
+  std::vector<Sighting> ours;
+  const WalkEnd end = walk_stack([&](const Frame& frame) {
+    ours.push_back({frame.ip(), frame.sp(), {}});
+    for (const unsigned number : cpu::kPreserved) {
+      EXPECT_NE(frame.location(number), nullptr);
+      ours.back().registers.push_back(frame.value(number).value_or(0));
+    }
+    return true;
+  });
+  Address addresses[512];
+  const std::size_t count = backtrace(addresses);
+
+  ASSERT_EQ(end, WalkEnd::kOutermost);
+  ASSERT_EQ(ours.size(), theirs.size());
+  ASSERT_EQ(count, theirs.size());
+  for (std::size_t i = 1; i < count; ++i) {
+    ASSERT_EQ(ours[i], theirs[i]) << "frame " << i;
+    ASSERT_EQ(addresses[i], theirs[i].ip) << "frame " << i;
+  }
+}
+
+void compare_random_chains() {
+  static char signal_stack[1 << 20];
+  const stack_t stack = {signal_stack, 0, sizeof signal_stack};
+  stack_t old_stack = {};
+  sigaltstack(&stack, &old_stack);
+  const auto functions = functions_of_every_shape({.exceptions = true});
+  const std::vector<Link> generated = links_to(functions);
+  const Link native[] = {{with_alloca},
+                         {with_realigned_stack},
+                         {through_qsort},
+                         {through_the_loader},
+                         {through_a_stream},
+                         {through_a_signal<0>},
+                         {through_a_signal<SA_ONSTACK>}};
+  std::mt19937 random(4);
+  for (int round = 0; round < 400 && !::testing::Test::HasFailure(); ++round) {
+    std::vector<Link> chain(random() % 24);
+    for (Link& link : chain) {
+      link = random() % 2 == 0 ? generated[random() % generated.size()]
+                               : native[random() % std::size(native)];
+    }
+    run(chain, compare_with_libgcc);
+  }
+  sigaltstack(&old_stack, nullptr);
+}
+
+TEST(Walk, AgreesWithLibgccOnAnAttachedThread) {
+  const ScopedAttach attached;
+  compare_random_chains();
+}
+
+TEST(Walk, AgreesWithLibgccOnAThreadThatIsNotAttached) {
+  std::thread(compare_random_chains).join();
+}
+
+// Checks each generated frame's marks, adds one to each where it is saved, and counts them.
+unsigned move_marks(const Frame& frame) {
+  if (frame.code() == nullptr) return 0;
+  const auto& function = *static_cast<const Function*>(frame.code()->user_data);
+  for (unsigned i = 0; i < function.shape().saved; ++i) {
+    const unsigned number = markable_registers()[i];
+    EXPECT_EQ(frame.value(number), function.mark(number));
+    ++*frame.location(number);
+  }
+  return function.shape().saved;
+}
+
+std::uint64_t sum_of_marks(const std::deque<Function>& functions) {
+  std::uint64_t sum = 0;
+  for (const Function& function : functions) sum += function.sum_of_marks();
+  return sum;
+}
+
+TEST(Walk, ACollectorCanUpdateEverySavedRegister) {
+  const auto functions = functions_of_every_shape();
+  std::vector<Link> chain = links_to(functions);
+  chain.insert(chain.begin() + 9, {with_realigned_stack});
+  for (int round = 0; round < kColdAndWarm; ++round) {
+    unsigned moved = 0;
+    const std::uint64_t result = run(chain, [&] {
+      walk_stack([&](const Frame& frame) { return (moved += move_marks(frame)), true; });
+    });
+    ASSERT_EQ(moved, 60);
+    ASSERT_EQ(result, sum_of_marks(functions) + moved);
+  }
+}
+
+TEST(Walk, ACollectorCanUpdateASuspendedThread) {
+  auto functions = functions_of_every_shape();
+  const Function& spinner = functions.emplace_back(Shape{.saved = 4, .deed = Deed::kSpin});
+  std::vector<Link> chain = links_to(functions);
+  chain.push_back({nullptr});
+  std::atomic<Thread*> attached{nullptr};
+  std::uint64_t result = 0;
+  std::thread thread([&] {
+    attached = Thread::attach();
+    result = run_chain(chain.data());
+  });
+  while (attached == nullptr) std::this_thread::yield();
+
+  unsigned moved = 0;
+  const auto update = [&](const StoppedThread& stopped) {
+    Context context = stopped.context();
+    const unsigned last = markable_registers()[3];
+    if (!spinner.range().contains(context.ip()) || context.get(last) != spinner.mark(last)) return;
+    StackWalker walker = StackWalker::in_place(context, &stopped.thread());
+    while (walker.next()) moved += move_marks(walker.frame());
+    EXPECT_EQ(walker.end(), WalkEnd::kOutermost);
+    EXPECT_TRUE(stopped.set_context(context));
+  };
+  while (moved == 0) ASSERT_EQ(handshake(*attached, update), StopResult::kDone);
+  std::atomic_ref(chain.back().function) = [](const Link*) -> std::uint64_t { return 0; };
+  thread.join();
+  EXPECT_EQ(result, sum_of_marks(functions) + 64);
+}
+
+// At every instruction under `anchor`, a walk must find it with its registers and stack pointer.
+struct Stepping {
+  const Function* anchor = nullptr;
+  bool moves = false;  // Whether it adds one to each of those registers every time.
+  Address anchor_sp = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t steps_in_vdso = 0;
+  std::vector<Address> bad;
+} stepping;
+
+void on_step(int, siginfo_t*, void* system_context) {
+  Context context = Context::from_signal(system_context);
+  StackWalker walker = StackWalker::in_place(context, Thread::current());
+  Address traced[128];
+  const std::size_t traced_count = backtrace(context, Thread::current(), traced);
+  const Function& anchor = *stepping.anchor;
+  std::size_t count = 0;
+  bool agrees = true;
+  bool found = false;
+  while (walker.next()) {
+    const Frame& frame = walker.frame();
+    agrees &= count < traced_count && traced[count++] == frame.ip();
+    if (!anchor.range().contains(frame.ip())) continue;
+    found = true;
+    if (stepping.anchor_sp == 0) stepping.anchor_sp = frame.sp();
+    agrees &= frame.sp() == stepping.anchor_sp;
+    for (const unsigned number : markable_registers()) {
+      agrees &= frame.value(number) == anchor.mark(number) + (stepping.moves ? stepping.steps : 0);
+      if (stepping.moves) ++*frame.location(number);
+    }
+  }
+  ++stepping.steps;
+  stepping.steps_in_vdso += context.ip() - getauxval(AT_SYSINFO_EHDR) < 0x2000;
+  if ((!found || !agrees || walker.end() != WalkEnd::kOutermost || count != traced_count) &&
+      stepping.bad.size() < stepping.bad.capacity()) {
+    stepping.bad.push_back(context.ip());
+  }
+  context.apply_to_signal(system_context);
+}
+
+void step_through(std::vector<Link> chain, bool moves) {
+  const ScopedAttach attached;
+  const Function anchor({.saved = 5});
+  stepping = {.anchor = &anchor, .moves = moves, .bad = {}};
+  stepping.bad.reserve(5);
+  struct sigaction action = {};
+  action.sa_sigaction = on_step;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGTRAP, &action, nullptr);
+  chain.insert(chain.begin(), {anchor.link(), {run_chain_stepping}});
+  run_chain(chain.data());
+  for (const Address ip : stepping.bad) {
+    Dl_info place = {};
+    dladdr(pointer_to(ip), &place);
+    ADD_FAILURE() << (place.dli_fname != nullptr ? place.dli_fname : "generated code") << "+0x"
+                  << std::hex << ip - address_of(place.dli_fbase);
+  }
+}
+
+TEST(SingleStep, GeneratedCodeOfEveryShapeWhileObjectsMove) {
+  const auto functions = functions_of_every_shape();
+  const Function innermost({.deed = Deed::kLoadThroughNext});
+  std::vector<Link> chain = links_to(functions);
+  chain.insert(chain.end(), {innermost.link(), innermost.link()});
+  step_through(chain, true);
+  EXPECT_GT(stepping.steps, 400);
+}
+
+TEST(SingleStep, SystemLibrariesLazyBindingAndTheVdso) {
+  const Link leaf{[](const Link*) -> std::uint64_t {
+    timespec now = {};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    char text[64];
+    std::snprintf(text, sizeof text, "%s %ld", "now", now.tv_sec);
+    return std::strtoul(std::string(40, text[4]).c_str(), nullptr, 36);
+  }};
+  step_through({{with_alloca}, {through_qsort}, {through_a_stream}, leaf}, false);
+  EXPECT_GT(stepping.steps, 2000);
+  EXPECT_GT(stepping.steps_in_vdso, 0);
+}
+
+TEST(SingleStep, AThrowWithCleanUps) {
+  const Function catcher({.saved = 5, .frame_pointer = true, .catches = true});
+  const Function cleaner({.saved = 5, .cleans_up = true});
+  const Link thrower{[](const Link*) -> std::uint64_t {
+    static Exception exception{Function::examine};
+    return static_cast<std::uint64_t>(throw_exception(exception));
+  }};
+  Function::cleaned_up.reserve(1);
+  step_through({catcher.link(), cleaner.link(), {with_alloca}, thrower}, false);
+  EXPECT_EQ(Function::cleaned_up.size(), 1);
+}
+
+struct Walked {
+  std::vector<std::string> names;  // Of the registered frames.
+  WalkEnd end;
+};
+
+// Also checks that an address-only walk sees as many frames.
+[[gnu::noinline]] Walked walk_here() {
+  Walked walked;
+  std::size_t count = 0;
+  walked.end = walk_stack([&](const Frame& frame) {
+    if (frame.code() != nullptr) walked.names.emplace_back(frame.code()->name);
+    return ++count != 0;
+  });
+  Address addresses[256];
+  EXPECT_EQ(backtrace(addresses), count);
+  return walked;
+}
+
+using Names = std::vector<std::string>;
+
+TEST(Walk, ALibraryLoadedInPlaceOfAnotherGetsItsOwnRules) {
+  std::vector<void*> places;
+  for (const char* path : {SMALL_FRAME_LIBRARY, LARGE_FRAME_LIBRARY, SMALL_FRAME_LIBRARY}) {
+    void* library = dlopen(path, RTLD_NOW);
+    ASSERT_NE(library, nullptr) << dlerror();
+    places.push_back(dlsym(library, "call_next"));
+    const Link link{reinterpret_cast<ChainFunction>(places.back())};
+    for (int round = 0; round < kColdAndWarm && !HasFailure(); ++round) {
+      run({link, link}, compare_with_libgcc);
+    }
+    dlclose(library);
+  }
+  EXPECT_EQ(places[1], places[2]) << "the test proves nothing unless the address is reused";
+}
+
+TEST(Walk, CodeRegisteredInPlaceOfOtherCodeGetsItsOwnRules) {
+  for (unsigned round = 0; round < kColdAndWarm; ++round) {
+    const Function function({.local_bytes = 1024 + 16 * round}, "reborn");
+    run({function.link(), function.link()}, [] {
+      const Walked walked = walk_here();
+      ASSERT_EQ(walked.end, WalkEnd::kOutermost);
+      ASSERT_EQ(walked.names, (Names{"reborn", "reborn"}));
+    });
+  }
+}
+
+TEST(Walk, ReadyMadeRulesCanClaimCodeInsideAModule) {
+  dl_find_object module;
+  ASSERT_EQ(_dl_find_object(reinterpret_cast<void*>(with_alloca), &module), 0);
+  const AddressRange header{address_of(module.dlfo_eh_frame), address_of(module.dlfo_map_end)};
+  const AddressRange table{dwarf::first_record(header), header.end};
+  dwarf::Fde fde;
+  ASSERT_EQ(dwarf::find_fde(header, table, reinterpret_cast<Address>(with_alloca), fde),
+            dwarf::Search::kFound);
+  const auto expect = [](const Names& names) {
+    for (int round = 0; round < kColdAndWarm; ++round) {
+      run({{with_alloca}}, [&] { ASSERT_EQ(walk_here().names, names); });
+    }
+  };
+  expect({});
+  ASSERT_EQ(register_code({.range = fde.code,
+                           .name = "ahead of time",
+                           .eh_frame = {pointer_to<std::uint8_t>(table.begin), table.size()}}),
+            CodeStatus::kOk);
+  expect({"ahead of time"});
+  run({{with_alloca}}, compare_with_libgcc);
+  ASSERT_TRUE(unregister_code(fde.code.begin));
+  expect({});
+}
+
+TEST(Transitions, CarryAWalkAcrossCodeWithNoRules) {
+  const Function outer({.saved = 5}, "outer");
+  const Function caller({.saved = 5, .transition = TransitionKind::kManagedToNative}, "caller");
+  const Function opaque({.saved = 5, .has_rules = false}, "opaque");
+  const Function trampoline({.has_rules = false, .transition = TransitionKind::kTrampoline},
+                            "stub");
+  const auto expect = [](const std::vector<Link>& chain, const Names& names, WalkEnd end) {
+    for (int round = 0; round < kColdAndWarm; ++round) {
+      run(chain, [&] {
+        const Walked walked = walk_here();
+        ASSERT_EQ(walked.names, names);
+        ASSERT_EQ(walked.end, end);
+      });
+    }
+  };
+  expect({outer.link(), opaque.link()}, {"opaque"}, WalkEnd::kNoRules);
+  expect({outer.link(), trampoline.link()}, {"stub", "outer"}, WalkEnd::kOutermost);
+  expect({caller.link(), opaque.link(), caller.link(), {with_alloca}, caller.link(), opaque.link()},
+         {"opaque", "caller", "caller", "opaque", "caller"}, WalkEnd::kOutermost);
+
+  // Whether or not the walk needed the record, the caller sees what a collector wrote.
+  for (const Link between : {opaque.link(), Link{with_alloca}}) {
+    const std::vector chain = {outer.link(), caller.link(), between};
+    const std::uint64_t moved = run(chain, [&] {
+      walk_stack([&](const Frame& frame) {
+        EXPECT_EQ(frame.transition() != nullptr, caller.range().contains(frame.ip()));
+        if (frame.cfa() != 0) move_marks(frame);
+        return true;
+      });
+    });
+    EXPECT_EQ(moved, run(chain, [] {}) + 10);
+  }
+}
+
+TEST(Transitions, ADebuggersInvokeHidesItsOwnFrames) {
+  static Context interrupted;
+  const Function outer({}, "outer");
+  const Function machinery({}, "machinery");
+  const Link pause{[](const Link* link) -> std::uint64_t {
+    interrupted.capture();
+    return run_chain(link) + 1;
+  }};
+  run({outer.link(), pause, machinery.link()}, [] {
+    const ScopedTransition invoke(*Thread::attach(), TransitionKind::kDebuggerInvoke, interrupted);
+    for (int round = 0; round < kColdAndWarm; ++round) ASSERT_EQ(walk_here().names, Names{"outer"});
+  });
+}
+
+TEST(Damage, ARingOfTransitionRecordsEndsTheWalk) {
+  const Function opaque({.has_rules = false});
+  Thread& self = *Thread::attach();
+  Transition ring{&ring, TransitionKind::kTrampoline, {}};
+  ring.registers[cpu::kInstructionPointer] = opaque.range().end;
+  ring.registers[cpu::kStackPointer] = address_of(&ring) - 64;
+  for (Transition* head : {&ring, pointer_to<Transition>(self.stack().end - 8)}) {
+    set_newest_transition(self, head);
+    run({opaque.link()},
+        [] { EXPECT_EQ(walk_stack([](const Frame&) { return true; }), WalkEnd::kNoRules); });
+  }
+  set_newest_transition(self, nullptr);
+}
+
+// Walks from the first instruction of a function that has these rules.
+WalkEnd walk_with(std::vector<std::uint8_t> instructions, Address sp,
+                  Address* caller_ip = nullptr) {
+  constexpr AddressRange kCode{0x3000, 0x3010};
+  std::uint8_t table[256];
+  dwarf::ByteWriter out(table);
+  dwarf::write_fde(
+      {dwarf::standard_cie(), kCode, AddressRange::of(instructions.data(), instructions.size())},
+      out);
+  EXPECT_EQ(register_code({.range = kCode, .eh_frame = {table, out.size()}}), CodeStatus::kOk);
+  Context context;
+  context.set_ip(kCode.begin + 1);
+  context.set_sp(sp);
+  StackWalker walker(context, nullptr);
+  while (walker.next()) {
+    if (caller_ip != nullptr) *caller_ip = walker.frame().ip();
+  }
+  unregister_code(kCode.begin);
+  return walker.end();
+}
+
+TEST(Damage, EachKindEndsTheWalkWithItsReason) {
+  using namespace dwarf;
+  Address stack[2] = {0x5555, 0};
+  const Address sp = address_of(stack);
+  EXPECT_EQ(walk_with({}, sp), WalkEnd::kNoRules);
+  EXPECT_EQ(walk_with({}, sp + 8), WalkEnd::kOutermost);
+  for (const Address wild : {Address{0}, Address{8}, ~Address{0} - 3, Address{1} << 62}) {
+    EXPECT_EQ(walk_with({}, wild), WalkEnd::kUnreadableStack);
+  }
+  EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
+  EXPECT_EQ(walk_with({kSameValue, cpu::kReturnColumn}, sp), WalkEnd::kNoProgress);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x2f, 0xfd, 0xff}, sp), WalkEnd::kBadRules);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x31, 0x30, 0x1b}, sp), WalkEnd::kBadRules);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 2, 0x38, 0x06}, sp), WalkEnd::kUnreadableStack);
+}
+
+TEST(Expressions, ComputeWhatDwarfSays) {
+  const std::pair<std::vector<std::uint8_t>, std::int64_t> cases[] = {
+      {{0x37, 0x33, 0x1c}, 4},                            // 7 - 3
+      {{0x09, 0xf7, 0x32, 0x1b}, -4},                     // -9 / 2
+      {{0x3e, 0x34, 0x1d, 0x35, 0x1e}, 10},               // 14 % 4 * 5
+      {{0x11, 0x70, 0x32, 0x26}, -4},                     // -16 >> 2, signed
+      {{0x0a, 0x00, 0x01, 0x34, 0x25, 0x31, 0x24}, 32},   // 256 >> 4 << 1
+      {{0x09, 0xff, 0x30, 0x2d, 0x23, 0x80, 0x01}, 129},  // (-1 < 0) + 128
+      {{0x31, 0x32, 0x33, 0x17}, 2},                      // Rotating 1 2 3 gives 3 1 2.
+      {{0x31, 0x32, 0x33, 0x17, 0x13, 0x13}, 3},
+      {{0x35, 0x36, 0x37, 0x15, 0x02, 0x14, 0x16, 0x1c}, 2},  // pick, over, swap, minus
+      {{0x35, 0x1f, 0x19, 0x20}, -6},                         // ~abs(-5)
+      {{0x39, 0x31, 0x28, 0x01, 0x00, 0x33}, 9},              // A branch that is taken,
+      {{0x39, 0x30, 0x28, 0x01, 0x00, 0x33}, 3},              // and one that is not.
+      {{0x70 + cpu::kStackPointer, 0x00, 0x94, 0x02}, 0x5678},
+  };
+  const Address word = 0x12345678;
+  for (auto [code, expected] : cases) {
+    const auto size = static_cast<std::uint8_t>(code.size());
+    code.insert(code.begin(), {dwarf::kValueExpression, cpu::kReturnColumn, size});
+    Address result = 0;
+    walk_with(code, address_of(&word), &result);
+    EXPECT_EQ(static_cast<std::int64_t>(result), expected);
+  }
+}
+
+TEST(Damage, RandomStacksOfRealReturnAddressesNeverCrashAWalk) {
+  std::vector<Address> returns(200);
+  run({{with_realigned_stack}, {through_a_signal<0>}, {with_alloca}, {through_a_stream}},
+      [&] { returns.resize(backtrace(returns)); });
+  constexpr std::size_t kPage = 4096;
+  const Address guard =
+      address_of(mmap(nullptr, 4 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const std::span stack(pointer_to<Address>(guard + kPage), 2 * kPage / sizeof(Address));
+  ASSERT_EQ(mprotect(stack.data(), stack.size_bytes(), PROT_READ | PROT_WRITE), 0);
+  std::mt19937_64 random(5);
+  const auto nearby = [&] { return guard + random() % (4 * kPage) / 8 * 8; };
+  const auto any_word = [&] {
+    const auto choice = random() % 16;
+    return choice < 11 ? returns[random() % returns.size()] : choice < 15 ? nearby() : random();
+  };
+  std::size_t longest = 0;
+  for (int round = 0; round < 30'000; ++round) {
+    if (round % 50 == 0) std::ranges::generate(stack, any_word);
+    Context context;
+    std::ranges::generate(context.registers, nearby);
+    context.set_ip(any_word());
+    context.interrupted = round % 2 == 0;
+    std::vector<Address> full;
+    StackWalker walker(context, nullptr);
+    while (walker.next() && full.size() < 64) full.push_back(walker.frame().ip());
+    std::vector<Address> brief(64);
+    brief.resize(backtrace(context, nullptr, brief));
+    ASSERT_EQ(brief, full) << "round " << round;
+    while (walker.next()) {
+    }
+    longest = std::max(longest, full.size());
+  }
+  EXPECT_GT(longest, 10);
+}
+
+}  // namespace
+}  // namespace stillpoint::testing
