@@ -54,6 +54,9 @@ void thaw(NativeId id, InterruptState& state, const Context& context);
 // Why a thread may not be answering, in a few words.
 const char* explain_silence(NativeId id);
 
+// Whether interrupt() might freeze the thread.
+bool may_freeze(const InterruptState& state, Urgency urgency);
+
 // While this lives the calling thread runs no handler, ours or the program's.
 class InterruptsHeld {
  public:

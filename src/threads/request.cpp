@@ -3,6 +3,7 @@
 #include <stillpoint/system.hpp>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/check.hpp"
 #include "os/spin.hpp"
@@ -84,6 +85,9 @@ void StopRequest::ask(ThreadRecord& thread) {
 }
 
 void StopRequest::interrupt(ThreadRecord& thread, os::Urgency urgency) {
+  // A dump must not halt this thread while it has the dumping one frozen.
+  std::optional<os::InterruptsHeld> held;
+  if (os::may_freeze(thread.interrupts, urgency)) held.emplace();
   Context& context = thread.frozen_context;
   if (os::interrupt(thread.native_id(), thread.interrupts, urgency, context) ==
       os::Interruption::kSent) {

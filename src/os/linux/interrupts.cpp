@@ -194,6 +194,10 @@ Interruption interrupt(NativeId id, InterruptState& state, Urgency urgency, Cont
   return Interruption::kSent;
 }
 
+bool may_freeze(const InterruptState& state, Urgency urgency) {
+  return urgency == Urgency::kForce || state.route.load(std::memory_order_relaxed) == kByFreezing;
+}
+
 void thaw(NativeId, InterruptState& state, const Context& context) {
   thaw_thread(static_cast<Freezer*>(std::exchange(state.freezer, nullptr)), context);
 }

@@ -50,8 +50,33 @@ constexpr Address kOpenAndEmpty = 1;
 
 using KernelMask = std::array<unsigned char, kKernelSignalSetBytes>;
 
+// Keeps the dumping thread from being stopped: if its stopper then answered the roll call, each
+// would wait for the other. The mask is not enough, since a masked thread may be frozen instead.
+struct Shield {
+  static Shield raise() {
+    Shield shield{Thread::current(), {}};
+    // Nothing interrupts a cooperative thread, and leaving the region would be a poll.
+    if (shield.self != nullptr && shield.self->stop_mode() == StopMode::kCooperative) {
+      shield.self = nullptr;
+    }
+    if (shield.self != nullptr) shield.self->enter_critical();
+    sigset_t all;
+    std::memset(&all, 0xff, sizeof all);
+    sigdelset(&all, SIGSEGV);
+    change_signal_mask(SIG_BLOCK, &all, &shield.old_mask);
+    return shield;
+  }
+  void lower() const {
+    change_signal_mask(SIG_SETMASK, &old_mask, nullptr);
+    if (self != nullptr) self->leave_critical();
+  }
+
+  Thread* self;
+  KernelMask old_mask;
+};
+
 constinit std::atomic<std::uint32_t> turn_holder{0};
-constinit KernelMask holders_mask{};
+constinit Shield holders_shield{};
 constinit std::atomic<Address> new_answers{kClosed};
 constinit std::atomic<std::uint32_t> answer_count{0};
 
@@ -179,21 +204,16 @@ std::string_view describe_state(char letter) {
 
 }  // namespace
 
-// The holder has every signal blocked. If a collector could stop it, and then answered the roll
-// call, each would wait for the other.
 bool RollCall::take_turn() {
   const auto self = static_cast<std::uint32_t>(current_thread_id());
   const auto deadline = monotonic_time() + kPatienceWithDump;
   for (std::uint32_t holder = 0;;) {
-    KernelMask all;
-    KernelMask mask;
-    all.fill(0xff);
-    change_signal_mask(SIG_BLOCK, &all, &mask);
+    const Shield shield = Shield::raise();
     if (turn_holder.compare_exchange_strong(holder, self)) {
-      holders_mask = mask;
+      holders_shield = shield;
       return true;
     }
-    change_signal_mask(SIG_SETMASK, &mask, nullptr);
+    shield.lower();
     if (holder == self || monotonic_time() > deadline) return false;
     // A holder that does not exist is one of the parent process's, and is replaced.
     if (!thread_exists(holder)) continue;
@@ -203,10 +223,10 @@ bool RollCall::take_turn() {
 }
 
 void RollCall::end_turn() {
-  const KernelMask mask = holders_mask;
+  const Shield shield = holders_shield;
   turn_holder.store(0, std::memory_order_release);
   wake_all(turn_holder);
-  change_signal_mask(SIG_SETMASK, &mask, nullptr);
+  shield.lower();
 }
 
 // It goes in rounds, so that threads which were starting, or briefly masked, are met as well.
