@@ -128,7 +128,7 @@ class StackWalker {
   STILLPOINT_API WalkEnd end() const;
 
  private:
-  alignas(16) unsigned char state_[(16 * cpu::kRegisterCount + 640)];
+  alignas(std::uint64_t) unsigned char state_[16 * cpu::kRegisterCount + 640];
 };
 
 // Walks the calling thread from the caller outwards, until `visit` returns false (kNone). Every

@@ -1,5 +1,6 @@
 target_sources(stillpoint_objects PRIVATE
   backtrace.cpp
+  c_api.cpp
   cfa_program.cpp
   code_index.cpp
   code_map.cpp

@@ -22,3 +22,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
   target_link_libraries(fuzz_tables PRIVATE stillpoint_generated_code)
   target_link_options(fuzz_tables PRIVATE -fsanitize=fuzzer)
 endif()
+
+add_executable(unwind_c_api_test ${STILLPOINT_CPU}/c_api_test.c)
+target_link_libraries(unwind_c_api_test PRIVATE stillpoint)
+add_test(NAME unwind.CApi COMMAND unwind_c_api_test)
+set_tests_properties(unwind.CApi PROPERTIES LABELS unwind TIMEOUT 120)
