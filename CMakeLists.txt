@@ -4,6 +4,7 @@ project(Stillpoint VERSION 0.1.0 LANGUAGES C CXX ASM
 
 option(STILLPOINT_BUILD_TOOLS "Build the stillpoint command" ${PROJECT_IS_TOP_LEVEL})
 option(STILLPOINT_BUILD_TESTS "Build the tests" OFF)
+option(STILLPOINT_BUILD_EXAMPLES "Build the examples" OFF)
 option(STILLPOINT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 
 include(GNUInstallDirs)
@@ -13,6 +14,10 @@ add_subdirectory(src)
 
 if(STILLPOINT_BUILD_TOOLS)
   add_subdirectory(tools)
+endif()
+
+if(STILLPOINT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 
 if(STILLPOINT_BUILD_BENCHMARKS)

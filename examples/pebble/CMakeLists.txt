@@ -1,0 +1,11 @@
+add_executable(pebble
+  assembler.cpp
+  compiler.cpp
+  exceptions.cpp
+  main.cpp
+  profiler.cpp
+  reader.cpp
+  runtime.cpp
+)
+target_compile_options(pebble PRIVATE -O1)
+target_link_libraries(pebble PRIVATE gc stillpoint)

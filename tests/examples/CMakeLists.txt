@@ -1,0 +1,17 @@
+function(add_pebble_test)
+  string(JOIN "." name examples ${ARGN})
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/pebble_test" $<TARGET_FILE:pebble>
+                                "${PROJECT_SOURCE_DIR}/examples/pebble/programs" ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS examples TIMEOUT 120 SKIP_RETURN_CODE 77)
+endfunction()
+
+foreach(mode IN ITEMS hybrid preemptive cooperative)
+  add_pebble_test(profile ${mode})
+endforeach()
+foreach(mode IN ITEMS hybrid preemptive)
+  add_pebble_test(output trees ${mode})
+endforeach()
+add_pebble_test(output faults hybrid)
+add_pebble_test(output callbacks hybrid)
+add_pebble_test(errors)
+add_pebble_test(gdb)
