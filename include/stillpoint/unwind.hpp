@@ -53,7 +53,8 @@ struct SavedRegisters {
   Address* location(unsigned number) const {
     return (((known & in_memory) >> number) & 1) != 0 ? pointer_to<Address>(cell[number]) : nullptr;
   }
-  [[gnu::no_sanitize("address", "thread", "alignment")]] Address value(unsigned number) const {
+  __attribute__((no_sanitize("address", "thread", "alignment"))) Address
+  value(unsigned number) const {
     const Address* saved = location(number);
     return saved != nullptr ? *saved : cell[number];
   }

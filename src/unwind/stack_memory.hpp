@@ -73,7 +73,7 @@ class StackMemory {
 
 // A damaged frame may point anywhere readable: unaligned, or at a sanitizer's red zone.
 template <typename T = Address>
-[[gnu::no_sanitize("address", "thread")]] inline T load_unchecked(Address address) {
+__attribute__((no_sanitize("address", "thread"))) inline T load_unchecked(Address address) {
   struct [[gnu::packed, gnu::may_alias]] Unaligned {
     T value;
   };

@@ -33,8 +33,7 @@ const std::vector<unsigned>& markable_registers() {
 class Function::Assembler : public Xbyak::CodeGenerator {
  public:
   explicit Assembler(Function& function)
-      : function_(function),
-        shape_(function.shape_),
+      : shape_(function.shape_),
         saved_(markable_registers().begin(), markable_registers().begin() + shape_.saved) {
     const unsigned pushed = 8 + 8 * (shape_.frame_pointer + (moves() ? 0 : shape_.saved));
     frame_bytes_ =
@@ -172,7 +171,6 @@ class Function::Assembler : public Xbyak::CodeGenerator {
     mov(ptr[rcx], rdx);
   }
 
-  Function& function_;
   const Shape& shape_;
   std::vector<unsigned> saved_;
   unsigned frame_bytes_;
