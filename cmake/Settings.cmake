@@ -34,6 +34,8 @@ function(stillpoint_add_objects name)
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fasynchronous-unwind-tables;-fno-semantic-interposition;-fno-plt>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-ftls-model=initial-exec>")
+  # Unoptimised, the standard headers keep range checks that call into libstdc++.
+  target_compile_options(${name} PRIVATE "$<$<CONFIG:Debug>:-O1>" "$<$<CONFIG:>:-O2;-DNDEBUG>")
 endfunction()
 
 # Linking with the C driver turns any use of libstdc++ into a link error. Binding at load time
