@@ -22,7 +22,8 @@ install(DIRECTORY docs/ DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/stillpoint
 install(FILES tools/gdb/stillpoint.gdb DESTINATION "${CMAKE_INSTALL_DATADIR}/stillpoint")
 
 if(STILLPOINT_BUILD_TOOLS)
-  install(TARGETS stillpoint_command)
+  set_target_properties(stillpoint_shim PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS stillpoint_command stillpoint_shim LIBRARY DESTINATION "${home}")
   install(FILES docs/stillpoint.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 endif()
 
