@@ -10,7 +10,7 @@ add_library(libgc_client INTERFACE)
 target_include_directories(libgc_client INTERFACE "${PROJECT_SOURCE_DIR}/tests")
 target_compile_options(libgc_client INTERFACE -O1 -g1)
 target_compile_definitions(libgc_client INTERFACE PLUGIN_PATH="$<TARGET_FILE:libgc_plugin>")
-target_link_libraries(libgc_client INTERFACE "${STILLPOINT_SYSTEM_LIBGC}" Threads::Threads)
+target_link_libraries(libgc_client INTERFACE -lgc Threads::Threads)
 
 add_library(libgc_test_main OBJECT main.cpp)
 target_link_libraries(libgc_test_main PUBLIC libgc_client GTest::gmock)
@@ -70,6 +70,9 @@ foreach(collector system stillpoint)
     libgc_test(${program}.${collector} ${collector} COMMAND libgc_${program})
   endforeach()
 endforeach()
+libgc_test(ordinary stillpoint ENVIRONMENT ${verified}
+           COMMAND libgc_robustness --gtest_filter=Ordinary*:Soak.*-*Unshare*)
+libgc_test(robustness stillpoint COMMAND libgc_robustness)
 
 set(seed 1)
 foreach(mode full minor concurrent)
@@ -77,6 +80,10 @@ foreach(mode full minor concurrent)
   # A pinned mode decides for itself when to begin.
   libgc_test(conformance.${mode} stillpoint ENVIRONMENT ${pinned}
              COMMAND libgc_conformance --gtest_filter=-Control.*Put*Off*)
+  if(NOT mode STREQUAL full)
+    libgc_test(generations.${mode} stillpoint ENVIRONMENT ${pinned}
+               COMMAND libgc_robustness --gtest_filter=Generations.*:Soak.*)
+  endif()
   foreach(pointers interior exact)
     libgc_test(shadow_model.${mode}.${pointers} stillpoint ENVIRONMENT ${pinned} STILLPOINT_STRESS=2048
                COMMAND libgc_shadow_model ${seed} 4)
@@ -85,6 +92,8 @@ foreach(mode full minor concurrent)
 endforeach()
 
 set(compare "${CMAKE_CURRENT_SOURCE_DIR}/compare")
+libgc_test(differential stillpoint ENVIRONMENT ${verified}
+           COMMAND "${compare}" same "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<TARGET_FILE:libgc_differential>)
 libgc_test(open_files stillpoint
            COMMAND "${compare}" at-most-twice "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<TARGET_FILE:libgc_open_files>)
 libgc_test(interface system

@@ -4,7 +4,12 @@
 //   libgc_differential [FIRST_SEED [SEEDS]]
 //
 // Liveness is exact here. The only roots are a table and uncollectable objects, the stack is
-// scrubbed before each collection, and no collection happens unasked.
+// scrubbed before each collection, and no collection happens unasked. After explicit frees libgc
+// still retains an odd dead object, so seeds take turns: in one objects die, in the next they are
+// all rooted, and are freed and resized.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <random>
 #include <vector>
@@ -25,19 +30,15 @@ struct Object {
 
 class Driver {
  public:
-  explicit Driver(GC_word seed) : random_(seed) {
+  explicit Driver(GC_word seed) : random_(seed), frees_(seed % 2 == 0) {
     GC_add_roots(roots_.data(), roots_.data() + root_count);
-  }
-  ~Driver() {
-    for (Object& object : objects_) release(object);
-    for (void*& link : links_) GC_unregister_disappearing_link(&link);
-    GC_remove_roots(roots_.data(), roots_.data() + root_count);
+    if (frees_) GC_add_roots(objects_.data(), objects_.data() + object_count);
   }
 
   void step() {
     Object& object = objects_[below(object_count)];
     const Object& other = objects_[below(object_count)];
-    const std::size_t choice = below(20), link = below(link_count);
+    const std::size_t choice = below(frees_ ? 20 : 17), link = below(link_count);
     if (!object.memory)
       allocate(object);
     else if (choice < 5)
@@ -108,7 +109,6 @@ class Driver {
   }
 
   void release(Object& object) {
-    if (!object.memory) return;
     detach(object);
     GC_free(std::exchange(object.memory, nullptr));
   }
@@ -153,24 +153,31 @@ class Driver {
 
   static inline std::vector<GC_word> finalized;
   std::mt19937_64 random_;
+  bool frees_;
   std::vector<Object> objects_ = std::vector<Object>(object_count);
   std::vector<void*> roots_ = std::vector<void*>(root_count);
   std::vector<void*> links_ = std::vector<void*>(link_count);
 };
 
 void run(GC_word seed) {
+  GC_stackbottom = static_cast<char*>(__builtin_frame_address(0));
+  GC_set_all_interior_pointers(0);
+  GC_set_no_dls(1);
+  GC_set_warn_proc(GC_ignore_warn_proc);
+  GC_INIT();
+  GC_clear_roots();
+  GC_disable();
   std::printf("\nseed %lu\n", seed);
-  Driver* driver = new Driver(seed);
+  static Driver driver(seed);
   for (int round = 0; round < 10; ++round) {
-    without_traces([&] {
-      for (int step = 0; step < 400; ++step) driver->step();
+    without_traces([] {
+      for (int step = 0; step < 400; ++step) driver.step();
     });
     GC_enable();
     GC_gcollect();
     GC_disable();
-    without_traces([&] { driver->report(); });
+    without_traces([] { driver.report(); });
   }
-  without_traces([&] { delete driver; });
 }
 
 }  // namespace
@@ -180,13 +187,14 @@ int main(int argc, char** argv) {
   libgc_test::check_loaded_collector();
   const GC_word first = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 1;
   const GC_word count = argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 50;
-  GC_stackbottom = static_cast<char*>(__builtin_frame_address(0));
-  GC_set_all_interior_pointers(0);
-  GC_set_no_dls(1);
-  GC_set_warn_proc(GC_ignore_warn_proc);
-  GC_INIT();
-  GC_clear_roots();
-  GC_disable();
-  libgc_test::scrub_stack();
-  for (GC_word seed = first; seed < first + count; ++seed) libgc_test::run(seed);
+  for (GC_word seed = first; seed < first + count; ++seed) {
+    if (fork() == 0) {
+      libgc_test::scrub_stack();
+      libgc_test::run(seed);
+      return 0;
+    }
+    int status = -1;
+    wait(&status);
+    if (status != 0) return 1;
+  }
 }

@@ -17,6 +17,7 @@
 #include <csignal>
 #include <fstream>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "libgc/batch.hpp"
@@ -103,7 +104,7 @@ void on_malloc_coroutine(const Action& wait) {
   run_on(stack.data(), stack.size(), wait);
 }
 
-void on_heap_coroutine(const Action& wait) { run_on(GC_malloc(100 * KiB), 100 * KiB, wait); }
+void on_heap_coroutine(const Action& wait) { run_on(GC_malloc_atomic(100 * KiB), 100 * KiB, wait); }
 
 // As Nix runs a source filter.
 void on_rooted_coroutine(const Action& wait) {
@@ -515,6 +516,64 @@ stillpoint_gc_stats statistics() {
   return stats;
 }
 
+// The limit that a new process takes from a setting, in whole MiB. Nothing if it refuses the text.
+std::optional<int> limit_from(const std::string& text) {
+  testing::internal::CaptureStderr();
+  const int status = status_of(in_child([&] {
+    setenv("GC_MAXIMUM_HEAP_SIZE", text.data(), 1);
+    int mebibytes = 0;
+    while (mebibytes < 100 && GC_expand_hp(MiB)) ++mebibytes;
+    _exit(mebibytes);
+  }));
+  const std::string errors = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(WIFEXITED(status)) << text;
+  if (errors.empty()) return WEXITSTATUS(status);
+  EXPECT_NE(errors.find("GC_MAXIMUM_HEAP_SIZE"), std::string::npos) << errors;
+  EXPECT_EQ(WEXITSTATUS(status), 100) << "a refused value sets no limit: " << text;
+  return std::nullopt;
+}
+
+TEST(Settings, SizesAreReadAsPeopleTypeThem) {
+  for (const char* text :
+       {"12582912", "12m", "12M", "12MB", "12MiB", " 12 mib\r\n", "12288k", "012M"}) {
+    EXPECT_EQ(limit_from(text), 12) << text;
+  }
+  for (const char* text : {"", " ", "0", "1G", "2t"}) EXPECT_EQ(limit_from(text), 100) << text;
+  for (const char* text : {"M", "-1", "1.5G", "12MM", "12 M B", "0x10", "12Bb", "%s%n",
+                           "18446744073709551616", "16777216T"}) {
+    EXPECT_EQ(limit_from(text), std::nullopt) << text;
+  }
+}
+
+TEST(Settings, RandomTextIsReadAsTheGrammarSays) {
+  const char* pieces[] = {"0", "1", "7", "12", "99999999999", " ", "\r\n", "k",
+                          "M", "g", "T", "b",  "iB",          "-", ".",    "\xff"};
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::string text = pieces[random() % 6];
+    for (auto count = random() % 4; count > 0; --count)
+      text += pieces[random() % std::size(pieces)];
+    // The same grammar a second way, in arithmetic that cannot overflow.
+    char digits[64] = "0", unit[64] = "", extra = 0;
+    const int fields = std::sscanf(text.data(), " %63[0-9] %63s %c", digits, unit, &extra);
+    std::optional<long double> bytes;
+    if (fields == EOF || fields == 1 || (fields == 2 && strcasecmp(unit, "b") == 0))
+      bytes = std::strtold(digits, nullptr);
+    long double scale = 1;
+    for (const std::string letter : {"k", "m", "g", "t"}) {
+      scale *= KiB;
+      for (const char* ending : {"", "b", "ib"}) {
+        if (fields == 2 && strcasecmp(unit, (letter + ending).data()) == 0)
+          bytes = std::strtold(digits, nullptr) * scale;
+      }
+    }
+    std::optional<int> expected;
+    if (bytes && *bytes <= SIZE_MAX)
+      expected = *bytes == 0 ? 100 : static_cast<int>(std::min(100.0L, *bytes / MiB));
+    ASSERT_EQ(limit_from(text), expected) << testing::PrintToString(text);
+  }
+}
+
 // Old objects, of both sizes, that then receive the only pointers to young ones. CTest runs these
 // under the verifier, with each STILLPOINT_MODE.
 class Generations : public testing::Test {
@@ -661,7 +720,8 @@ TEST_F(Generations, TheKernelStoresPointersIntoOldObjects) {
   int ends[2];
   ASSERT_EQ(pipe(ends), 0);
   expect_stores_to_be_seen([&](void** slot, void* object) {
-    EXPECT_EQ(write(ends[1], &object, sizeof object), read(ends[0], slot, sizeof object));
+    const ssize_t written = write(ends[1], &object, sizeof object);
+    EXPECT_EQ(read(ends[0], slot, sizeof object), written);
   });
 }
 
@@ -714,7 +774,7 @@ TEST_F(Generations, TrackingCallsFailFromTheStart) {
       if (!filter_system_call(call, SECCOMP_RET_ERRNO | EPERM)) return;
       grow_old();
       expect_stores_to_be_seen();
-      EXPECT_EQ(statistics().minor_collections, 0u);
+      EXPECT_NE(statistics().tracking_unavailable, nullptr);
     });
     EXPECT_EQ(status_of(child), 0) << "system call " << call;
   }

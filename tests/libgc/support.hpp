@@ -59,8 +59,8 @@ inline bool filled_with(const void* memory, std::size_t bytes, unsigned char val
   return bytes == 0 || (*first == value && std::memcmp(first, first + 1, bytes - 1) == 0);
 }
 
-// Erases the pointers that finished calls left beyond the caller's frame.
-[[gnu::noinline, gnu::no_sanitize_address]] inline void scrub_stack() {
+// Erases the pointers that finished calls left in scratch registers and beyond the caller's frame.
+[[gnu::noinline, gnu::zero_call_used_regs("all")]] inline void scrub_stack() {
   char area[16 * KiB];
   explicit_bzero(area, sizeof area);
 }
