@@ -22,6 +22,12 @@ STILLPOINT_API void wake_some(std::atomic<std::uint32_t>& word, unsigned count);
 inline void wake_one(std::atomic<std::uint32_t>& word) { wake_some(word, 1); }
 inline void wake_all(std::atomic<std::uint32_t>& word) { wake_some(word, INT32_MAX); }
 
+// Acts as a full fence on every thread of the process, so that the frequent side of a protocol
+// need only order the compiler. It may be used once enable_process_barrier has returned true,
+// which it does only where that is cheap and safe: in a process of one thread, outside a sandbox.
+STILLPOINT_API bool enable_process_barrier();
+STILLPOINT_API void process_barrier();
+
 // Spins briefly, then sleeps. Neither fair nor recursive.
 class Mutex {
  public:

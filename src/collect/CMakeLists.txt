@@ -1,5 +1,6 @@
 target_sources(gc_objects PRIVATE
   allocation.cpp
+  biased_mutex.cpp
   collector.cpp
   cycle.cpp
   disclaimer.cpp

@@ -118,7 +118,7 @@ bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) 
     const std::size_t max_slots =
         options_.stress_bytes != 0 ? options_.stress_bytes / size.bytes + 1 : size.slots;
     if (!heap_.claim_slots(kind, size_class, max_slots, resident_limit, claim)) return false;
-    tracker_.before_reuse(claim.span);
+    tracker_.before_reuse(claim.span, needs_tracking());
     return true;
   });
   if (!found) return false;
@@ -139,7 +139,8 @@ void* Collector::allocate_large(std::size_t bytes, KindId kind) {
       !block) {
     return nullptr;
   }
-  tracker_.before_reuse(heap_.space().range_of_span(heap_.space().block_at(block->memory.begin)));
+  tracker_.before_reuse(heap_.space().range_of_span(heap_.space().block_at(block->memory.begin)),
+                        needs_tracking());
   // Stale contents only make a conservative scan keep too much, but would mislead any other.
   const Kind& traits = heap_.kinds()[kind];
   const bool must_clear_first = traits.layout == Layout::kDynamic;

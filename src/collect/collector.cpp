@@ -24,6 +24,7 @@ void Collector::start(Client& client, const Options& options) {
   options_ = options;
   forbids_helpers_ = options.markers == 1;
   process_ = process_generation();
+  mutex_.allow_bias();
   heap_.space().place(options.access);
   tracker_.configure(options.tracking);
   set_runtime_hooks({
@@ -50,13 +51,13 @@ void Collector::start(Client& client, const Options& options) {
   replan();
 }
 
-void Collector::wait_for_lock() {
+void Collector::lock_unfavoured(BiasedMutex::Flag* flag) {
   // A raw clone runs no fork handler, and may have caught the monitor with the lock.
   if (monitor_wants_lock_.load(std::memory_order_relaxed) &&
       load_relaxed(process_) != process_generation() && monitor_wants_lock_.exchange(false)) {
     mutex_.reset_after_fork();
   }
-  lock_blocking(mutex_);
+  mutex_.lock(flag);
 }
 
 // Marking that was under way belongs to the parent: its helpers and its record of writes are gone.

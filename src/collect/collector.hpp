@@ -14,6 +14,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "collect/biased_mutex.hpp"
 #include "collect/client.hpp"
 #include "collect/finalizers.hpp"
 #include "collect/mark_crew.hpp"
@@ -44,7 +45,9 @@ class Collector {
 
   // The heap lock. No collection makes progress while another thread holds it.
   void lock() {
-    if (!mutex_.try_lock()) wait_for_lock();
+    ThreadCache* cache = ThreadCache::current();
+    BiasedMutex::Flag* flag = cache != nullptr ? &cache->lock_flag() : nullptr;
+    if (!mutex_.try_lock_as_favoured(flag)) lock_unfavoured(flag);
   }
   void unlock() { mutex_.unlock(); }
 
@@ -121,7 +124,7 @@ class Collector {
     unsigned rounds = 0;  // Of catching up on written pages, since the last stop.
     bool assisted = false;
     std::chrono::nanoseconds stopped_time{};
-    std::chrono::nanoseconds tracking_time{};
+
     std::size_t allocated_at_start = 0;
     std::size_t scanned_at_start = 0;
     std::size_t expected_work = 0;
@@ -130,7 +133,7 @@ class Collector {
   struct Stop;
 
   // collector.cpp
-  void wait_for_lock();
+  void lock_unfavoured(BiasedMutex::Flag* flag);
   void notice_new_process();
   ThreadCache* create_cache();
   unsigned helper_count();
@@ -140,6 +143,7 @@ class Collector {
   // allocation.cpp
   std::size_t allocated_since_collection() const;
   bool may_collect_unasked() const { return !settings_.disabled && settings_.automatic; }
+  bool needs_tracking() const { return cycle_.active || plan_.scope == Scope::kYoung; }
   Step step_due(std::size_t bytes);
   void pace_marking(std::size_t bytes);
   bool make_room(std::size_t bytes, FunctionRef<bool(std::size_t resident_limit)> claim);
@@ -166,7 +170,7 @@ class Collector {
   void schedule_memory_return();
   void return_surplus_memory();
 
-  Mutex mutex_;
+  BiasedMutex mutex_;
   Client* client_ = nullptr;
   Options options_;
   Settings settings_;

@@ -26,7 +26,6 @@ constexpr unsigned kMaxRounds = 8;
 constexpr unsigned kMaxBudgetedStops = 6;
 constexpr std::size_t kRescanBytesPerMicrosecond = 1024;  // A cautious guess; the budget guards.
 constexpr nanoseconds kAbortTestInterval = 1ms;
-constexpr nanoseconds kCostOfFault = 1us;
 
 }  // namespace
 
@@ -236,7 +235,7 @@ void Collector::mark_roots(const Stop& stop, const StoppedWorld& world, Tracer& 
   if (cycle_.scope == Scope::kYoung || cycle_.stops > 0) {
     tracker_.find_written(cycle_.stops == 0 ? WriteTracker::Rescan::kOldObjects
                                             : WriteTracker::Rescan::kMarkedObjects);
-    cycle_.tracking_time += kCostOfFault * tracker_.faults_seen();
+
     tracer.scan_marked_dynamic_objects();
   }
 
@@ -316,7 +315,7 @@ void Collector::reclaim(Stop& stop) {
        .concurrent = cycle_.stops > 0,
        .assisted = cycle_.assisted,
        .stopped_time = cycle_.stopped_time,
-       .tracking_time = cycle_.tracking_time + tracker_.take_time_spent(),
+       .tracking_time = tracker_.take_time_spent(),
        .allocated = allocated,
        .allocated_while_marking = allocated - std::min(allocated, cycle_.allocated_at_start),
        .recovered = reclaimed.bytes,

@@ -44,7 +44,7 @@ void Collector::return_surplus_memory() {
   bool look_again = false;
   for (bool more = true; more;) {
     monitor_wants_lock_.store(true, std::memory_order_seq_cst);
-    mutex_.lock();
+    mutex_.lock(nullptr);
     const bool idle = heap_.claimed_bytes_ever() - claimed_when_scheduled_ < kIdleAllocation;
     const std::size_t keep = std::max(idle ? 0 : recent_capacity_, pool.used_bytes());
     const std::size_t before = pool.resident_bytes();

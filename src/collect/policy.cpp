@@ -16,12 +16,18 @@ constexpr std::size_t kAllowanceFloor = 5 * kMiB;
 constexpr std::size_t kSmallestAllowance = kMiB / 4;
 constexpr std::size_t kSmallestYoung = 2 * kMiB;
 
-constexpr nanoseconds kLongStop = 12ms;
+// Marking beside the program costs it page faults, and needs room for what it allocates meanwhile.
+// A large heap repays that even when its stop is short.
+constexpr nanoseconds kLongStop = 30ms;
+constexpr nanoseconds kLongStopOfLargeHeap = 4ms;
+constexpr std::size_t kLargeHeap = 200 * kMiB;
 constexpr nanoseconds kShortStop = 2ms;
 constexpr double kFullStopsPerBudget = 32;
 
 // A full collection this cheap leaves nothing for minor ones to save.
 constexpr nanoseconds kCheapFull = 300us;
+// Tracking also costs the program address translations, which no clock here sees.
+constexpr double kMinorsMustBeat = 0.7;
 constexpr unsigned kMaxPatience = 64;
 constexpr unsigned kPinnedMinors = 15;
 
@@ -48,7 +54,8 @@ std::size_t Policy::marking_work(const Limits& limits) const {
 
 std::size_t Policy::capacity(const Limits& limits) const {
   const std::size_t live = live_in(last_full_);
-  const std::size_t generous = marking_work(limits) + live / 8 + kAllowanceFloor;
+  const std::size_t generous =
+      minus(marking_work(limits) + live / 8, scaled(floating_, 1.75)) + kAllowanceFloor;
   const std::size_t allowance =
       std::max(limits.frugal ? generous / 4 : generous, limits.min_allowance);
   const std::size_t least = live + std::max(kSmallestAllowance, live / 64);
@@ -64,8 +71,13 @@ Policy::Nanoseconds Policy::expected_full_stop() const {
   return full_cost_ * std::max(1.0, ratio(last_.traced + kMiB, last_full_.traced + kMiB));
 }
 
+Policy::Nanoseconds Policy::long_stop(const Limits& limits) const {
+  const bool large = live_in(last_full_) + marking_work(limits) >= kLargeHeap;
+  return limits.pause_target.value_or(large ? kLongStopOfLargeHeap : kLongStop);
+}
+
 bool Policy::full_stop_is_long(const Limits& limits) const {
-  return limits.can_track && expected_full_stop() > limits.pause_target.value_or(kLongStop);
+  return limits.can_track && expected_full_stop() > long_stop(limits);
 }
 
 Policy::Nanoseconds Policy::stop_budget(const Limits& limits) const {
@@ -95,10 +107,13 @@ void Policy::record_full(const Outcome& outcome, const Limits& limits) {
     full_cost_ = outcome.stopped_time;
   }
   last_full_ = outcome;
+  // Some of what died while it was being marked looks live, and must not enlarge the heap.
+  floating_ = std::min(outcome.allocated_while_marking / 3, outcome.traced / 8);
 
   if (minors_ == 0) {
     waiting_ -= waiting_ > 0 ? 1 : 0;
-  } else if (epoch_cost_ < full_cost_ * 0.8 * ratio(epoch_recovered_, headroom(limits))) {
+  } else if (epoch_cost_ <
+             full_cost_ * kMinorsMustBeat * ratio(epoch_recovered_, headroom(limits))) {
     patience_ = 0;
   } else {
     patience_ = std::min(kMaxPatience, std::max(2U, 2 * patience_));
@@ -112,7 +127,8 @@ void Policy::record_full(const Outcome& outcome, const Limits& limits) {
 void Policy::record_minor(const Outcome& outcome, const Limits& limits) {
   const Nanoseconds cost = outcome.stopped_time + outcome.tracking_time;
   const double yield = std::min(1.0, ratio(outcome.recovered, outcome.allocated));
-  minor_cost_ = minors_ == 0 ? cost : (minor_cost_ + cost) / 2;
+  // The first also pays for protecting the whole heap, which the next will not.
+  minor_cost_ = minors_ == 0 ? Nanoseconds(outcome.stopped_time) : (minor_cost_ + cost) / 2;
   minor_yield_ = minors_ == 0 ? yield : (minor_yield_ + yield) / 2;
   ++minors_;
   epoch_cost_ += cost;
@@ -164,7 +180,7 @@ Plan Policy::plan(const Limits& limits) const {
   plan.min_allocation = std::min(room, plan.capacity - live_in(last_full_)) / 2;
   plan.max_finalizable_allocation = std::max(
       {kSmallestAllowance, scaled(marking_work(limits), 1.5), minus(room, 2 * kAllowanceFloor)});
-  if (paces) plan.max_allocation = minor ? young : until_full;
+  plan.max_allocation = std::max(minor ? young : until_full, paces ? 0 : kSmallestAllowance);
   if (minors_ > 0) plan.max_allocation = std::min(plan.max_allocation, epoch_left);
   plan.runway = std::max(runway, kSmallestAllowance);
   plan.expected_stop = duration_cast<nanoseconds>(!minor        ? expected_full_stop()
@@ -174,7 +190,8 @@ Plan Policy::plan(const Limits& limits) const {
   if (limits.can_track && (automatic || paces)) {
     plan.stop_budget = duration_cast<nanoseconds>(stop_budget(limits));
     // Without pacing the budget is only a guard against a stop far longer than expected.
-    const nanoseconds guard = limits.pause_target.value_or(kLongStop * 3 / 2);
+    const nanoseconds guard =
+        duration_cast<nanoseconds>(long_stop(limits) * (limits.pause_target ? 1 : 1.5));
     plan.first_stop_budget = !paces ? guard : minor ? plan.stop_budget * 3 / 2 : 0ns;
   }
   return plan;

@@ -85,6 +85,7 @@ class Policy {
   std::size_t capacity(const Limits& limits) const;
   std::size_t headroom(const Limits& limits) const;
   Nanoseconds expected_full_stop() const;
+  Nanoseconds long_stop(const Limits& limits) const;
   bool full_stop_is_long(const Limits& limits) const;
   Nanoseconds stop_budget(const Limits& limits) const;
   std::size_t epoch_limit(const Limits& limits) const;
@@ -92,6 +93,7 @@ class Policy {
 
   Outcome last_full_;
   Outcome last_;
+  std::size_t floating_ = 0;
   Nanoseconds full_cost_{};  // Of the last one, had it been a single stop.
   double runway_share_ = 0.5;
 

@@ -9,6 +9,9 @@ namespace stillpoint::gc {
 namespace {
 
 constexpr unsigned kMaxFailures = 3;
+constexpr std::chrono::nanoseconds kCostOfFault = std::chrono::microseconds(1);
+// In blocks. The call flushes every CPU's address translations, which faults do not.
+constexpr std::size_t kWorthUnprotecting = 3;
 constexpr std::size_t kBlocksPerHugePage = kHugePageBytes / kBlockBytes;
 
 }  // namespace
@@ -67,14 +70,14 @@ std::size_t WriteTracker::queue_everything() {
 std::size_t WriteTracker::find_written(Rescan rescan) {
   const Space& space = heap_.space();
   std::size_t queued = 0;
-  faults_seen_ = 0;
+
   const auto visit = [&](AddressRange pages) {
     space.for_each_span_in(pages, [&](std::size_t head) {
       if (!holds_pointers(head)) return;
       const AddressRange part = pages.intersection(space.range_of_span(head));
       const std::size_t first = space.block_at(part.begin);
       written_.set(first, space.block_at(part.end - 1) + 1);
-      if (protected_.test(first)) faults_seen_ += part.size() / page_size();
+      if (protected_.test(first)) time_spent_ += kCostOfFault * (part.size() / page_size());
       const Span& span = space.span(head);
       const bool has_old = span.old_slots != 0 || !heap_.kinds()[span.kind].collectable;
       if (rescan == Rescan::kMarkedObjects || (rescan == Rescan::kOldObjects && has_old)) {
@@ -170,13 +173,18 @@ void WriteTracker::unprotect_all() {
   protected_.clear_all();
 }
 
-// The free blocks that follow, up to the end of the huge page, are next in line.
-void WriteTracker::unprotect_from(AddressRange span) {
+// What follows, up to the end of the huge page, is next in line.
+void WriteTracker::unprotect_around(AddressRange span, bool tracking) {
   const Space& space = heap_.space();
+  const std::size_t first = space.block_at(span.begin);
   const std::size_t span_end = space.block_at(span.end);
-  const std::size_t end =
-      heap_.pool().free_blocks().find_clear(span_end, align_up(span_end, kBlocksPerHugePage));
-  protected_.clear(space.block_at(span.begin), std::min(end, protected_.size()));
+  std::size_t end = align_up(span_end, kBlocksPerHugePage);
+  if (tracking) end = heap_.pool().free_blocks().find_clear(span_end, end);
+  protected_.clear(first, std::min(end, protected_.size()));
+  if (end - first < kWorthUnprotecting) {
+    time_spent_ += kCostOfFault * ((end - first) * kBlockBytes / page_size());
+    return;
+  }
   const std::chrono::nanoseconds start = monotonic_time();
   if (pages_.is_intact()) pages_.unprotect({span.begin, space.start_of(end)});
   time_spent_ += monotonic_time() - start;

@@ -42,15 +42,13 @@ class WriteTracker {
   void protect_old();
   void unprotect_all();
 
-  // The allocator is about to fill this span.
-  void before_reuse(AddressRange span) {
+  // The allocator is about to fill this span. Unless `tracking`, nothing needs protection for now.
+  void before_reuse(AddressRange span, bool tracking) {
     const std::size_t first = heap_.space().block_at(span.begin);
-    if (first < protected_.size() && protected_.test(first)) unprotect_from(span);
+    if (first < protected_.size() && protected_.test(first)) unprotect_around(span, tracking);
   }
 
-  // Writes that the last find_written saw on protected pages. Each cost the program a fault.
-  std::size_t faults_seen() const { return faults_seen_; }
-  // Spent on protecting and unprotecting since this was last asked.
+  // Spent on protecting and unprotecting, and by the program in faults, since this was last asked.
   std::chrono::nanoseconds take_time_spent() { return std::exchange(time_spent_, {}); }
 
  private:
@@ -58,7 +56,7 @@ class WriteTracker {
   void lose_record();
   bool holds_pointers(std::size_t head) const;
   std::size_t queue_everything();
-  void unprotect_from(AddressRange span);
+  void unprotect_around(AddressRange span, bool tracking);
 
   Heap& heap_;
   MarkCrew& crew_;
@@ -70,7 +68,7 @@ class WriteTracker {
   Address watched_up_to_ = 0;
   Bitmap protected_;  // By block.
   Bitmap written_;
-  std::size_t faults_seen_ = 0;
+
   std::chrono::nanoseconds time_spent_{};
 };
 

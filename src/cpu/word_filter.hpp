@@ -18,6 +18,7 @@ __attribute__((no_sanitize("address", "thread"))) inline Address racy_word_at(Ad
 }
 
 // For each word of `ranges` with word - base < extent, appends that difference to `offsets`.
+// It may leave out a word that equals the one before, as in an array full of some default value.
 // Returns the new end, and may write kMaxLanes past it.
 // The ranges are word-aligned and not empty, and other threads may be
 // writing to them.

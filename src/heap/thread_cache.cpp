@@ -13,6 +13,8 @@ namespace {
 // How much of a run goes into one list for the client, which may well drop most of it.
 constexpr std::size_t kClientListBytes = 4096;
 
+constexpr std::size_t kPrefetchBytes = 2048;
+
 Address& link_of(Address slot) { return *pointer_to<Address>(slot); }
 Address& next_offer_of(Address list) { return pointer_to<Address>(list)[1]; }
 
@@ -30,6 +32,7 @@ Address thread_slots(const Claim& claim, const SizeClass& size, auto clear) {
     const Address base = claim.span.begin + i * kWordBits * bytes;
     for (BitWord bits = claim.slots[i]; bits != 0; bits &= bits - 1) {
       const Address slot = base + std::countr_zero(bits) * bytes;
+      prefetch_for_write(pointer_to(slot + kPrefetchBytes));
       clear(slot);
       *link = slot;
       link = &link_of(slot);

@@ -52,6 +52,8 @@ class ThreadCache {
   static ThreadCache* current() { return reinterpret_cast<ThreadCache*>(stillpoint_gc_cursors_v1); }
 
   Thread& thread() const { return *thread_; }
+  // The thread's part in the heap lock.
+  std::atomic<std::uint32_t>& lock_flag() { return lock_flag_; }
   Cursor& cursor(KindId kind, std::size_t size_class) { return cursors_.of[kind][size_class]; }
 
   // The bytes that an object of a collectable kind needs for a request, in whole granules. It
@@ -99,6 +101,7 @@ class ThreadCache {
 
   stillpoint_gc_cursors cursors_;  // First: generated code knows its address.
   Thread* thread_;                 // Null while no thread has this cache.
+  std::atomic<std::uint32_t> lock_flag_;
   ThreadCache* next_;
   ThreadCache* next_idle_;
   std::size_t freed_bytes_;

@@ -27,8 +27,10 @@ filter_words_by_eight(std::span<const AddressRange> ranges, Address base, std::s
       const __m512i low = *pointer_to<const __m512i>(align_down(at, 64));
       const __m512i high = *pointer_to<const __m512i>(align_down(at + bytes - 1, 64));
       const __m512i words = _mm512_sub_epi64(_mm512_permutex2var_epi64(low, shift, high), bases);
-      const __mmask8 inside = _mm512_mask_cmplt_epu64_mask(
-          static_cast<__mmask8>(_bzhi_u32(0xff, bytes / 8)), words, extents);
+      const __mmask8 new_words =
+          _mm512_mask_cmpneq_epu64_mask(static_cast<__mmask8>(_bzhi_u32(0xff, bytes / 8)), words,
+                                        _mm512_maskz_alignr_epi64(0xff, words, extents, 7));
+      const __mmask8 inside = _mm512_mask_cmplt_epu64_mask(new_words, words, extents);
       _mm512_storeu_si512(offsets, _mm512_maskz_compress_epi64(inside, words));
       offsets += _mm_popcnt_u32(inside);
       at += 64;

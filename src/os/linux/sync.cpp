@@ -1,9 +1,13 @@
 #include <stillpoint/sync.hpp>
+#include <stillpoint/system.hpp>
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <sys/single_threaded.h>
 
 #include <algorithm>
 
+#include "os/linux/sandbox.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/threads.hpp"
 
@@ -20,6 +24,22 @@ void wait_on_address(const std::atomic<std::uint32_t>& word, std::uint32_t expec
 
 void wake_some(std::atomic<std::uint32_t>& word, unsigned count) {
   os::system_call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
+}
+
+// With other threads about, registering waits milliseconds for the kernel.
+bool enable_process_barrier() {
+  return __libc_single_threaded != 0 && !os::in_sandbox() &&
+         os::system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+void process_barrier() {
+  if (!os::in_sandbox() &&
+      os::system_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) {
+    return;
+  }
+  // A sandbox has come since. A store is visible within microseconds, or at the next timer tick.
+  const std::chrono::nanoseconds until = monotonic_time() + std::chrono::milliseconds(20);
+  while (monotonic_time() < until) os::sleep_for(until - monotonic_time());
 }
 
 void Mutex::lock_contended() {

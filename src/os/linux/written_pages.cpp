@@ -7,13 +7,15 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
+
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+
+#include "os/linux/sandbox.hpp"
 
 namespace stillpoint {
 namespace {
@@ -40,8 +42,6 @@ constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanRequest);
 
 // Programs count on getting the lowest free descriptor, and shells on owning the low ones.
 constexpr int kLowestDescriptor = 200;
-
-bool in_sandbox() { return prctl(PR_GET_SECCOMP) > 0; }
 
 // Raw system calls throughout: open and close are cancellation points, and the caller holds locks.
 void close_descriptor(long number) { syscall(SYS_close, number); }
@@ -73,7 +73,7 @@ const char* WrittenPages::open(bool even_in_sandbox) {
   close();
   even_in_sandbox_ = even_in_sandbox;
   process_ = process_generation();
-  if (!even_in_sandbox && in_sandbox()) return "a seccomp filter is in force";
+  if (!even_in_sandbox && os::in_sandbox()) return "a seccomp filter is in force";
   const char* failure = nullptr;
   uffdio_api handshake{UFFD_API, kFeatureAsync | kFeatureUnpopulated, 0};
   if (!adopt(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY), faults_)) {
@@ -102,7 +102,7 @@ void WrittenPages::close() {
 // A child's copies of the descriptors still speak of the parent's memory.
 bool WrittenPages::is_intact() {
   return faults_.number >= 0 && process_ == process_generation() &&
-         (even_in_sandbox_ || !in_sandbox()) && is_ours(faults_) && is_ours(page_map_);
+         (even_in_sandbox_ || !os::in_sandbox()) && is_ours(faults_) && is_ours(page_map_);
 }
 
 bool WrittenPages::watch(AddressRange range) {
