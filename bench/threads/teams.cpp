@@ -1,4 +1,5 @@
-// An empty fork/join of two threads, beside libomp. Both wait until the worker has run.
+// An empty fork/join of two threads, beside libomp. Like libomp, run_on_all waits until the
+// worker has run and leaves it spinning. run does neither, so it pays for a wake-up call.
 
 #include <stillpoint/workers.hpp>
 
@@ -24,13 +25,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// libomp's workers spin for 200 ms before they sleep. By default ours spin for 50 us.
-constinit WorkerTeam frugal_team;
-constinit WorkerTeam eager_team({.spin_time = 200ms});
-WorkerTeam* team;
+constinit WorkerTeam team;
 
-void fork_in_stillpoint() {
-  if (team->run_on_all(1, [](unsigned) {}) != 1) std::abort();
+void run_on_all() {
+  if (team.run_on_all(1, [](unsigned) {}) != 1) std::abort();
+}
+
+void run() {
+  team.run(1, [](unsigned) {});
 }
 
 void fork_in_libomp() {
@@ -38,11 +40,10 @@ void fork_in_libomp() {
   __kmpc_fork_call(&location, 0, [](std::int32_t*, std::int32_t*) {});
 }
 
-void compare(const std::string& title, WorkerTeam& chosen,
+void compare(const std::string& title, void (*fork_in_stillpoint)(),
              const std::function<Times(void (*)())>& measure) {
   const auto ours = [&] {
-    team = &chosen;
-    team->start(1, "bench");
+    team.start(1, "bench");
     return measure(fork_in_stillpoint);
   };
   const auto theirs = [&] {
@@ -55,7 +56,7 @@ void compare(const std::string& title, WorkerTeam& chosen,
 }  // namespace
 
 void compare_teams() {
-  compare("fork/join, hot", frugal_team,
+  compare("fork/join, hot", run_on_all,
           [](void (*fork_join)()) { return time_batches(10'000, fork_join); });
   for (const auto pause : {1ms, 20ms, 300ms}) {
     const auto after_pause = [=](void (*fork_join)()) {
@@ -67,8 +68,8 @@ void compare_teams() {
       });
     };
     const std::string title = "fork/join after " + std::to_string(pause.count()) + " ms";
-    compare(title, frugal_team, after_pause);
-    if (pause < 200ms) compare(title + ", spinning as long", eager_team, after_pause);
+    compare(title, run_on_all, after_pause);
+    if (pause == 1ms) compare(title + ", run()", run, after_pause);
   }
 }
 

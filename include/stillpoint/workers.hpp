@@ -19,8 +19,12 @@ namespace stillpoint {
 
 struct TeamOptions {
   std::size_t stack_bytes = std::size_t{1} << 20;
-  std::chrono::nanoseconds spin_time = std::chrono::microseconds(50);  // Before a worker sleeps.
-  std::chrono::nanoseconds idle_time = std::chrono::seconds(1);        // Before it retires.
+  // Before a worker sleeps.
+  std::chrono::nanoseconds spin_time = std::chrono::microseconds(50);
+  // The same after run_on_all, the one kind of job that a sleeping worker would hold up.
+  std::chrono::nanoseconds eager_spin_time = std::chrono::milliseconds(200);
+  // Before a sleeping worker retires.
+  std::chrono::nanoseconds idle_time = std::chrono::seconds(1);
 };
 
 // One thread at a time directs a team, but any thread may call start() at any time. There is no
@@ -60,7 +64,8 @@ class WorkerTeam {
  private:
   friend class TeamWorker;
 
-  unsigned open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument);
+  unsigned open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument,
+                    bool needs_all = false);
   void await_workers(unsigned count);
   unsigned close_job();
   void ring(unsigned count);
@@ -74,16 +79,18 @@ class WorkerTeam {
   std::atomic<std::uint32_t> sleepers_{0};
   std::atomic<std::uint32_t> bell_{0};
 
+  // Spinning workers read these, so no job may write to their line.
+  alignas(cpu::kCacheLineBytes) std::atomic<std::uint32_t> era_{0};
+  std::atomic<bool> crowded_{false};
+  TeamOptions options_;
+
   alignas(cpu::kCacheLineBytes) std::atomic<std::uint32_t> members_{0};
   class TeamWorker* workers_ = nullptr;
-  std::atomic<unsigned> slots_used_{0};
-  std::atomic<std::uint32_t> era_{0};
-  std::atomic<bool> crowded_{false};
+  unsigned slots_used_ = 0;
   bool job_open_ = false;
   std::uint32_t last_serial_ = 0;
   Mutex roster_lock_;
   ForkDetector fork_detector_;
-  TeamOptions options_;
 };
 
 // Something to run later on the monitor thread, which exists only while a duty is pending.

@@ -21,7 +21,8 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
-// job_: seats offered, seats taken, and a serial number so that no worker takes two.
+// job_: seats offered, seats taken, and a serial number so that no worker takes two. The serial
+// number is odd if the caller waits for every seat.
 constexpr unsigned kSeatBits = 16;
 constexpr std::uint64_t kOneTaken = std::uint64_t{1} << kSeatBits;
 constexpr std::uint64_t kOfferedMask = kOneTaken - 1;
@@ -41,15 +42,25 @@ constexpr std::uint32_t kCallerSleeps = 1U << 31;
 constexpr nanoseconds kWakeUpTime = 200us;  // For a CPU that has long been idle.
 constexpr nanoseconds kDeathCheckInterval = 100ms;
 
+// Yields now and then, in case the thread that it waits for has been put on the same CPU.
+bool spin_politely(auto&& done, nanoseconds limit) {
+  constexpr nanoseconds kSlice = 10us;
+  if (spin_until(done, std::min(limit, kSlice))) return true;
+  for (const nanoseconds began = monotonic_time(); monotonic_time() - began < limit - kSlice;) {
+    yield_cpu();
+    if (spin_until(done, kSlice)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 class alignas(cpu::kCacheLineBytes) TeamWorker {
  public:
-  enum State { kVacant, kIdle, kInTask, kRetired, kAbandoned };
+  enum State { kVacant, kIdle, kInTask, kRetired };
 
   static std::span<TeamWorker> all_of(const WorkerTeam& team) {
-    const unsigned count = team.slots_used_.load(std::memory_order_acquire);
-    return {count > 0 ? team.workers_ : nullptr, count};
+    return {team.workers_, team.slots_used_};
   }
 
   State state() const { return state_.load(std::memory_order_acquire); }
@@ -65,19 +76,24 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
     return false;
   }
 
+  bool is_abandoned() const { return abandoned_; }
+  bool is_free() const { return !abandoned_ && (state() == kVacant || state() == kRetired); }
+
   // False if it had to be abandoned. Its slot is then never used again.
   bool reap(nanoseconds patience) {
-    if (state() == kAbandoned) return true;
-    const bool ended = thread_.join(patience);
-    if (!ended) thread_.abandon();
-    state_.store(ended ? kVacant : kAbandoned, std::memory_order_release);
-    return ended;
+    if (thread_.join(patience)) {
+      if (!abandoned_) state_.store(kVacant, std::memory_order_relaxed);
+      return true;
+    }
+    thread_.abandon();
+    abandoned_ = true;
+    return false;
   }
 
   // If the thread was killed, frees the slot and returns the state in which it died.
   State bury_if_dead() {
     State found = state();
-    const bool dead = (found == kIdle || found == kInTask) && thread_.has_ended() &&
+    const bool dead = !abandoned_ && (found == kIdle || found == kInTask) && thread_.has_ended() &&
                       state_.compare_exchange_strong(found, kRetired);
     if (!dead) return kVacant;
     report("a worker thread ended ", found == kInTask ? "in the middle of a task" : "while idle");
@@ -105,29 +121,30 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
       } else if (team_->job_.compare_exchange_weak(job, job + kOneTaken,
                                                    std::memory_order_acquire)) {
         last_serial_ = serial_of(job);
-        if (!run_task(seats_taken(job) + 1)) return;
+        awaited_last_time_ = last_serial_ % 2 != 0;
+        run_task(seats_taken(job) + 1);
       }
     }
   }
 
-  // False if the worker was abandoned meanwhile.
-  bool run_task(unsigned index) {
-    State expected = kIdle;
-    if (!state_.compare_exchange_strong(expected, kInTask)) return false;
+  // Kept short, so that the caller's polling seldom takes the job's cache line away in between.
+  void run_task(unsigned index) {
+    state_.store(kInTask, std::memory_order_relaxed);
     team_->task_(team_->argument_, index);
-    expected = kInTask;
-    if (!state_.compare_exchange_strong(expected, kIdle)) return false;
+    state_.store(kIdle, std::memory_order_relaxed);
+    if (dismissed()) return;  // The count may be another job's by now.
     if ((team_->finished_.fetch_add(1, std::memory_order_release) & kCallerSleeps) != 0) {
       wake_one(team_->finished_);
     }
-    return true;
   }
 
   // False if the worker has retired.
   bool await_news() {
     WorkerTeam& team = *team_;
-    const bool crowded = team.crowded_.load(std::memory_order_relaxed);
-    if (spin_until([this] { return has_news(); }, crowded ? 0ns : team.options_.spin_time)) {
+    const bool eager = std::exchange(awaited_last_time_, false);
+    if (!team.crowded_.load(std::memory_order_relaxed) &&
+        spin_politely([this] { return has_news(); },
+                      eager ? team.options_.eager_spin_time : team.options_.spin_time)) {
       return true;
     }
     for (int idle_times = 0;;) {
@@ -153,9 +170,11 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
   }
 
   std::atomic<State> state_{kVacant};
+  bool abandoned_ = false;  // Guarded, like every change but the worker's own, by roster_lock_.
   WorkerTeam* team_ = nullptr;
   std::uint32_t era_ = 0;
   std::uint64_t last_serial_ = 0;
+  bool awaited_last_time_ = false;
   os::HelperThread thread_;
 };
 
@@ -173,7 +192,7 @@ void WorkerTeam::forget_parents_workers() {
   fork_detector_.on_new_process([this] {
     for (auto* word : {&finished_, &sleepers_, &members_}) word->store(0);
     job_.store(0);
-    slots_used_.store(0);
+    slots_used_ = 0;
     job_open_ = false;
     roster_lock_.reset_after_fork();
   });
@@ -191,12 +210,11 @@ unsigned WorkerTeam::start(unsigned count, const char* name) {
   if (workers_ == nullptr) workers_ = static_cast<TeamWorker*>(map_pages(kRosterBytes));
   crowded_.store(count >= os::cached_cpu_count(), std::memory_order_relaxed);
   for (unsigned slot = 0; workers_ != nullptr && slot < kMaxWorkers && members() < count; ++slot) {
-    if (slot == slots_used_.load(std::memory_order_relaxed)) {
+    if (slot == slots_used_) {
       new (workers_ + slot) TeamWorker;
-      slots_used_.store(slot + 1, std::memory_order_release);
+      ++slots_used_;
     }
-    const TeamWorker::State state = workers_[slot].state();
-    if (state != TeamWorker::kVacant && state != TeamWorker::kRetired) continue;
+    if (!workers_[slot].is_free()) continue;
     if (!workers_[slot].start(*this, name)) break;
     members_.fetch_add(1, std::memory_order_relaxed);
   }
@@ -210,7 +228,8 @@ void WorkerTeam::ring(unsigned count) {
   wake_some(bell_, count);
 }
 
-unsigned WorkerTeam::open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument) {
+unsigned WorkerTeam::open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument,
+                              bool needs_all) {
   wait();
   helpers = std::min(helpers, members_.fetch_or(kInJob, std::memory_order_relaxed) & kMemberMask);
   job_open_ = true;
@@ -218,7 +237,9 @@ unsigned WorkerTeam::open_job(unsigned helpers, void (*task)(void*, unsigned), v
   task_ = task;
   argument_ = argument;
   finished_.store(0, std::memory_order_relaxed);
-  job_.store(std::uint64_t{++last_serial_} << (2 * kSeatBits) | helpers, std::memory_order_seq_cst);
+  last_serial_ += 2;
+  job_.store(std::uint64_t{last_serial_ + needs_all} << (2 * kSeatBits) | helpers,
+             std::memory_order_seq_cst);
   ring(helpers);
   return helpers;
 }
@@ -233,13 +254,9 @@ void WorkerTeam::await_workers(unsigned count) {
     return (finished_.load(std::memory_order_acquire) & ~kCallerSleeps) >= count;
   };
   const bool crowded = crowded_.load(std::memory_order_relaxed);
-  if (done()) return;
-  if (!crowded) {
-    if (spin_until(done, options_.spin_time)) return;
-    // A worker may still be waking, and to sleep now would add a second wake-up to the first.
-    // It yields, in case that worker was put on this CPU.
-    if (spin_until([&] { return yield_cpu(), done(); }, kWakeUpTime)) return;
-  }
+  // A worker may still be waking, and to sleep now would add a second wake-up to the first.
+  if (done() || (!crowded && spin_politely(done, std::max(options_.spin_time, kWakeUpTime))))
+    return;
   for (nanoseconds checked_at = monotonic_time(); !done();) {
     const std::uint32_t word = finished_.fetch_or(kCallerSleeps, std::memory_order_relaxed);
     if (!done()) wait_on_address(finished_, word | kCallerSleeps, kDeathCheckInterval);
@@ -269,7 +286,7 @@ void WorkerTeam::run(unsigned helpers, FunctionRef<void(unsigned)> task) {
 }
 
 unsigned WorkerTeam::run_on_all(unsigned helpers, FunctionRef<void(unsigned)> task) {
-  helpers = open_job(helpers, call_function_ref, &task);
+  helpers = open_job(helpers, call_function_ref, &task, /*needs_all=*/true);
   task(0);
   await_workers(helpers);
   // Every seat was taken, so there is nothing to close.
@@ -296,11 +313,11 @@ unsigned WorkerTeam::shut_down(nanoseconds patience) {
   for (TeamWorker& worker : TeamWorker::all_of(*this)) {
     const nanoseconds left = std::max(patience - (monotonic_time() - began), 0ns);
     abandoned += !worker.reap(patience == kForever ? kForever : left);
-    roster_in_use |= worker.state() == TeamWorker::kAbandoned;
+    roster_in_use |= worker.is_abandoned();
   }
   members_.store(0, std::memory_order_relaxed);
   if (workers_ != nullptr && !roster_in_use) {
-    slots_used_.store(0, std::memory_order_relaxed);
+    slots_used_ = 0;
     unmap_pages(std::exchange(workers_, nullptr), kRosterBytes);
   }
   return abandoned;

@@ -55,7 +55,7 @@ TEST(Team, WorkersAreNamedMaskedUnattachedAndHaveTheirStack) {
 
 // The slots are plain variables, so ThreadSanitizer checks the ordering of each fork and join.
 TEST(Team, RandomJobsRunEachIndexAtMostOnceWhileWorkersComeAndGo) {
-  WorkerTeam team({.spin_time = 5us, .idle_time = 100us});
+  WorkerTeam team({.spin_time = 5us, .eager_spin_time = 30us, .idle_time = 100us});
   std::minstd_rand random(1);
   Subject starter([&](Subject& self) {
     while (self.step()) team.start(2, "helper"), std::this_thread::sleep_for(3ms);
