@@ -25,6 +25,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int kHotCalls = 10'000;
+
 constinit WorkerTeam team;
 
 void run_on_all() {
@@ -40,24 +42,45 @@ void fork_in_libomp() {
   __kmpc_fork_call(&location, 0, [](std::int32_t*, std::int32_t*) {});
 }
 
-void compare(const std::string& title, void (*fork_in_stillpoint)(),
-             const std::function<Times(void (*)())>& measure) {
-  const auto ours = [&] {
+using Measure = std::function<Times(void (*fork_join)())>;
+
+std::vector<Contestant> field_for(void (*fork_in_stillpoint)(), const Measure& measure) {
+  const auto ours = [=] {
     team.start(1, "bench");
     return measure(fork_in_stillpoint);
   };
-  const auto theirs = [&] {
+  const auto theirs = [=] {
     omp_set_num_threads(2);
     return measure(fork_in_libomp);
   };
-  hold_contest({title}, {{"Stillpoint", ours}, {"libomp", theirs}});
+  return {{"Stillpoint", ours}, {"libomp", theirs}};
+}
+
+// One word going to another CPU and back, which no fork/join can beat by much. Its cost varies
+// severalfold with the distance between the two.
+Times ping_pong() {
+  static std::atomic<unsigned> word;
+  std::thread([] {
+    for (;; ++word) {
+      while (word.fetch_add(0) % 2 == 0) cpu_relax();
+    }
+  }).detach();
+  return time_batches(kHotCalls, [] {
+    for (++word; word.fetch_add(0) % 2 != 0;) cpu_relax();
+  });
+}
+
+void compare_hot() {
+  auto field =
+      field_for(run_on_all, [](void (*fork_join)()) { return time_batches(kHotCalls, fork_join); });
+  if (usable_cpu_count() > 1) field.push_back({"floor", ping_pong});
+  hold_contest({"fork/join, hot"}, field);
 }
 
 }  // namespace
 
 void compare_teams() {
-  compare("fork/join, hot", run_on_all,
-          [](void (*fork_join)()) { return time_batches(10'000, fork_join); });
+  compare_hot();
   for (const auto pause : {1ms, 20ms, 300ms}) {
     const auto after_pause = [=](void (*fork_join)()) {
       return median_of(std::clamp<int>(150ms / pause, 3, 50), [&] {
@@ -68,8 +91,8 @@ void compare_teams() {
       });
     };
     const std::string title = "fork/join after " + std::to_string(pause.count()) + " ms";
-    compare(title, run_on_all, after_pause);
-    if (pause == 1ms) compare(title + ", run()", run, after_pause);
+    hold_contest({title}, field_for(run_on_all, after_pause));
+    if (pause == 1ms) hold_contest({title + ", run()"}, field_for(run, after_pause));
   }
 }
 

@@ -206,8 +206,8 @@ STILLPOINT_API unsigned discover_threads();
 
 // Like the system's calls, with its attributes (pthread_attr_t, or null) and its error numbers.
 // The thread is attached before `start` runs. `argument` is a root until then, and the exit
-// value is one until the thread is joined or disowned. A thread that polls joins others in a
-// blocking region.
+// value is one until the thread is joined or disowned. A cooperative thread waits for either
+// call in a blocking region.
 STILLPOINT_API int create_thread(NativeHandle* handle, const void* attributes,
                                  void* (*start)(void*), void* argument);
 STILLPOINT_API int join_thread(NativeHandle handle, void** exit_value);

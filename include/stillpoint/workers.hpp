@@ -66,6 +66,9 @@ class WorkerTeam {
 
   unsigned open_job(unsigned helpers, void (*task)(void*, unsigned), void* argument,
                     bool needs_all = false);
+  unsigned member_count() const;
+  void recruit(unsigned count, const char* name);
+  unsigned dismiss_workers(std::chrono::nanoseconds patience);
   void await_workers(unsigned count);
   unsigned close_job();
   void ring(unsigned count);

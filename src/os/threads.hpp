@@ -31,6 +31,9 @@ void watch_thread_exit();
 // For a lock of a later layer. `after` runs in parent and child.
 void guard_fork(void (*before)(), void (*after)());
 
+// No module comes or goes while `body` runs. It nests.
+void with_loader_locked(FunctionRef<void()> body);
+
 // Keeps other threads out of the loader across a fork. The second serves parent and child.
 void lock_modules_for_fork();
 void unlock_modules_after_fork();

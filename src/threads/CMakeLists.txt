@@ -6,6 +6,7 @@ target_sources(stillpoint_objects PRIVATE
   fiber_table.cpp
   fork.cpp
   launches.cpp
+  modules.cpp
   parking.cpp
   record.cpp
   regions.cpp

@@ -12,6 +12,7 @@
 
 #include "os/threads.hpp"
 #include "threads/pool.hpp"
+#include "threads/regions.hpp"
 #include "threads/registry.hpp"
 
 namespace stillpoint {
@@ -143,7 +144,8 @@ int create_thread(NativeHandle* handle, const void* attributes, void* (*start)(v
   Launch* launch = prepare_launch(handle, !os::starts_disowned(attributes), start, argument);
   if (launch == nullptr) return os::out_of_resources_error();
   NativeHandle created = 0;
-  const int error = os::create_thread(&created, attributes, run_launch, launch);
+  int error = 0;
+  wait_stoppably([&] { error = os::create_thread(&created, attributes, run_launch, launch); });
   const registry::Lock lock;
   if (error == 0) {
     file(*launch, created);
@@ -159,10 +161,7 @@ int join_thread(NativeHandle handle, void** exit_value) {
   const std::uint64_t serial = serial_of(handle);
   int error = 0;
   void* value = nullptr;
-  const auto join = [&] { error = os::join_thread(handle, &value); };
-  // A preemptive thread's signal handlers may touch managed memory while it waits.
-  const Thread* self = Thread::current();
-  self != nullptr && self->stop_mode() != StopMode::kPreemptive ? run_blocking(join) : join();
+  wait_stoppably([&] { error = os::join_thread(handle, &value); });
   if (error != 0) return error;
   if (exit_value != nullptr) *exit_value = value;
   drop(handle, serial);

@@ -162,6 +162,13 @@ void acquire_in_blocking_region(Body acquire, Body release) {
   set_region(*self, region.outer);
 }
 
+bool must_wait_in_blocking_region() {
+  const ThreadRecord* self = ThreadRecord::current();
+  return can_block(self) && self->stop_mode() == StopMode::kCooperative;
+}
+
+void wait_stoppably(Body wait) { must_wait_in_blocking_region() ? run_blocking(wait) : wait(); }
+
 void lock_blocking(Mutex& mutex) {
   if (spin_until([&] { return mutex.try_lock(); }, kLockSpinTime)) return;
   acquire_in_blocking_region([&] { mutex.lock(); }, [&] { mutex.unlock(); });

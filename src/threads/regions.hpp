@@ -15,6 +15,13 @@ inline constexpr std::chrono::nanoseconds kLockSpinTime = std::chrono::microseco
 // thread that finds itself suspended afterwards releases the lock until it is resumed.
 void acquire_in_blocking_region(FunctionRef<void()> acquire, FunctionRef<void()> release);
 
+// Whether the caller would hold up a stop by waiting as it is. Threads that can be interrupted
+// stay out of regions that the program did not ask for, because its handlers may run in them.
+bool must_wait_in_blocking_region();
+
+// Runs `wait`, which touches no managed memory, so that it holds up no stop.
+void wait_stoppably(FunctionRef<void()> wait);
+
 // Runs `body` with the caller's saved_context valid: the one that it has, or else a new one.
 void with_some_saved_context(FunctionRef<void()> body);
 

@@ -4,6 +4,7 @@
 #include <stillpoint/workers.hpp>
 
 #include "os/threads.hpp"
+#include "threads/regions.hpp"
 
 namespace stillpoint {
 
@@ -132,8 +133,15 @@ namespace {
 constinit Monitor monitor;
 }
 
-bool Duty::schedule(nanoseconds delay) { return monitor.schedule(*this, delay); }
+bool Duty::schedule(nanoseconds delay) {
+  bool scheduled = false;
+  wait_stoppably([&] { scheduled = monitor.schedule(*this, delay); });
+  return scheduled;
+}
+
 void Duty::cancel() { monitor.cancel(*this); }
-void join_monitor() { monitor.join(); }
+void join_monitor() {
+  wait_stoppably([] { monitor.join(); });
+}
 
 }  // namespace stillpoint

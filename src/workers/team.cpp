@@ -14,6 +14,7 @@
 #include "base/check.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
+#include "threads/regions.hpp"
 
 namespace stillpoint {
 namespace {
@@ -41,6 +42,13 @@ constexpr std::uint32_t kCallerSleeps = 1U << 31;
 
 constexpr nanoseconds kWakeUpTime = 200us;  // For a CPU that has long been idle.
 constexpr nanoseconds kDeathCheckInterval = 100ms;
+
+// Between two threads, polling with a write is quicker: the cache line arrives ready for the
+// answer, in one move instead of two. Among more, the pollers would take it from each other.
+template <typename Word>
+Word poll(std::atomic<Word>& word, bool by_writing) {
+  return by_writing ? word.fetch_add(0) : word.load();
+}
 
 // Yields now and then, in case the thread that it waits for has been put on the same CPU.
 bool spin_politely(auto&& done, nanoseconds limit) {
@@ -108,9 +116,7 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
     return seats_taken(job) < seats_offered(job) && serial_of(job) != last_serial_;
   }
 
-  bool has_news() const {
-    return has_seat(team_->job_.load(std::memory_order_seq_cst)) || dismissed();
-  }
+  bool has_news() const { return has_seat(poll(team_->job_, alone_)) || dismissed(); }
 
   void serve() {
     last_serial_ = ~std::uint64_t{0};
@@ -121,6 +127,7 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
       } else if (team_->job_.compare_exchange_weak(job, job + kOneTaken,
                                                    std::memory_order_acquire)) {
         last_serial_ = serial_of(job);
+        alone_ = seats_offered(job) == 1;
         awaited_last_time_ = last_serial_ % 2 != 0;
         run_task(seats_taken(job) + 1);
       }
@@ -175,6 +182,7 @@ class alignas(cpu::kCacheLineBytes) TeamWorker {
   std::uint32_t era_ = 0;
   std::uint64_t last_serial_ = 0;
   bool awaited_last_time_ = false;
+  bool alone_ = false;  // In its last job.
   os::HelperThread thread_;
 };
 
@@ -198,18 +206,25 @@ void WorkerTeam::forget_parents_workers() {
   });
 }
 
+unsigned WorkerTeam::member_count() const {
+  return members_.load(std::memory_order_relaxed) & kMemberMask;
+}
+
 unsigned WorkerTeam::start(unsigned count, const char* name) {
   forget_parents_workers();
   count = std::min(count, kMaxWorkers);
-  const auto members = [this] { return members_.load(std::memory_order_relaxed) & kMemberMask; };
   members_.fetch_or(kReserved, std::memory_order_relaxed);
+  if (member_count() < count) wait_stoppably([&] { recruit(count, name); });
+  return std::min(member_count(), count);
+}
+
+void WorkerTeam::recruit(unsigned count, const char* name) {
   // Whoever holds the lock may be waiting for the loader, or be stopped.
-  if (members() >= count || !os::may_create_threads() || !roster_lock_.try_lock()) {
-    return std::min(members(), count);
-  }
+  if (!os::may_create_threads() || !roster_lock_.try_lock()) return;
   if (workers_ == nullptr) workers_ = static_cast<TeamWorker*>(map_pages(kRosterBytes));
   crowded_.store(count >= os::cached_cpu_count(), std::memory_order_relaxed);
-  for (unsigned slot = 0; workers_ != nullptr && slot < kMaxWorkers && members() < count; ++slot) {
+  for (unsigned slot = 0; workers_ != nullptr && slot < kMaxWorkers && member_count() < count;
+       ++slot) {
     if (slot == slots_used_) {
       new (workers_ + slot) TeamWorker;
       ++slots_used_;
@@ -219,7 +234,6 @@ unsigned WorkerTeam::start(unsigned count, const char* name) {
     members_.fetch_add(1, std::memory_order_relaxed);
   }
   roster_lock_.unlock();
-  return std::min(members(), count);
 }
 
 void WorkerTeam::ring(unsigned count) {
@@ -250,9 +264,7 @@ unsigned WorkerTeam::close_job() {
 }
 
 void WorkerTeam::await_workers(unsigned count) {
-  const auto done = [&] {
-    return (finished_.load(std::memory_order_acquire) & ~kCallerSleeps) >= count;
-  };
+  const auto done = [&] { return (poll(finished_, count == 1) & ~kCallerSleeps) >= count; };
   const bool crowded = crowded_.load(std::memory_order_relaxed);
   // A worker may still be waking, and to sleep now would add a second wake-up to the first.
   if (done() || (!crowded && spin_politely(done, std::max(options_.spin_time, kWakeUpTime))))
@@ -301,6 +313,12 @@ unsigned WorkerTeam::post(unsigned helpers, void (*task)(void*, unsigned), void*
 
 unsigned WorkerTeam::shut_down(nanoseconds patience) {
   forget_parents_workers();
+  unsigned abandoned = 0;
+  wait_stoppably([&] { abandoned = dismiss_workers(patience); });
+  return abandoned;
+}
+
+unsigned WorkerTeam::dismiss_workers(nanoseconds patience) {
   const ScopedLock lock(roster_lock_);
   close_job();
   job_open_ = false;

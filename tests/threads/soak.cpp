@@ -72,6 +72,8 @@ void act(Ledger& ledger, std::minstd_rand& random) {
   const auto someone = [&] { return find_thread_by_id(random() % (2 * kLanes)); };
   switch (random() % 256) {
     case 0:
+      --stops_left;
+      return with_pinned_modules([](const PinnedModules&) { stop_world(); });
     case 1:
       --stops_left;
       return stop_world();

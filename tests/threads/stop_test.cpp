@@ -1,4 +1,5 @@
-#include <gtest/gtest.h>
+#include <stillpoint/modules.hpp>
+
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -232,6 +233,21 @@ TEST(Blocking, NoHandlerRunsOnAThreadThatWaitsForALockDuringAStop) {
   }
   mutex.unlock();
   eventually([] { return handled.load(); });
+}
+
+TEST(Blocking, CooperativeThreadWaitsForTheLoaderInARegion) {
+  std::atomic<bool> go = false;
+  const auto pin_later = [&](Subject& self) {
+    self.step();
+    eventually([&] { return go.load(); });
+    with_pinned_modules(
+        [](const PinnedModules&) { EXPECT_EQ(Thread::current()->state(), ThreadState::kRunning); });
+  };
+  const Subject subject(pin_later, StopMode::kCooperative);
+  with_pinned_modules([&](const PinnedModules&) {
+    go = true;
+    EXPECT_TRUE(StoppedWorld(kPatient));
+  });
 }
 
 TEST(Critical, FlagPutsOffAStopAndOneThatStaysIsReported) {

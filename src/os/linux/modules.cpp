@@ -45,6 +45,26 @@ AddressRange range_of(const dl_phdr_info& module, const ElfW(Phdr) & header) {
   return {begin, begin + header.p_memsz};
 }
 
+void walk_data_segments(FunctionRef<void(const DataSegment&)> visit) {
+  bool in_executable = true;
+  walk_modules([&](const dl_phdr_info& module) {
+    AddressRange relro;
+    for (const auto& header : headers_of(module)) {
+      if (header.p_type == PT_GNU_RELRO) relro = range_of(module, header);
+    }
+    for (const auto& header : headers_of(module)) {
+      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
+      const AddressRange segment = range_of(module, header);
+      for (const AddressRange side : {AddressRange{0, relro.begin}, {relro.end, ~Address{0}}}) {
+        const AddressRange part = segment.intersection(side);
+        if (!part.empty()) visit({module.dlpi_name, part, in_executable});
+      }
+    }
+    in_executable = false;
+    return true;
+  });
+}
+
 // Other threads write these fields as they take and release the loader's locks.
 __attribute__((no_sanitize("address", "thread"))) unsigned holds_by(
     NativeId thread, const volatile pthread_mutex_t* lock) {
@@ -53,9 +73,9 @@ __attribute__((no_sanitize("address", "thread"))) unsigned holds_by(
   return held ? lock->__data.__count : 0;
 }
 
-pthread_mutex_t* search_for_loader_lock(const PinnedModules& pinned) {
+pthread_mutex_t* search_for_loader_lock() {
   AddressRange state{address_of(__nptl_rtld_global), 0};
-  pinned.for_each_data_segment([&](const DataSegment& segment) {
+  walk_data_segments([&](const DataSegment& segment) {
     if (segment.range.contains(state.begin)) state.end = segment.range.end;
   });
   const NativeId self = os::current_thread_id();
@@ -78,8 +98,8 @@ pthread_mutex_t* loader_lock() {
   static constinit std::atomic<pthread_mutex_t*> lock{nullptr};
   static constinit std::atomic<bool> searched{false};
   if (!searched.load(std::memory_order_acquire)) {
-    with_pinned_modules([](const PinnedModules& pinned) {
-      lock.store(search_for_loader_lock(pinned), std::memory_order_relaxed);
+    os::with_loader_locked([] {
+      lock.store(search_for_loader_lock(), std::memory_order_relaxed);
       searched.store(true, std::memory_order_release);
     });
   }
@@ -88,38 +108,21 @@ pthread_mutex_t* loader_lock() {
 
 }  // namespace
 
-void with_pinned_modules(FunctionRef<void(const PinnedModules&)> body) {
-  const PinnedModules pinned;
-  if (pinned_here) return body(pinned);
+void PinnedModules::for_each_data_segment(FunctionRef<void(const DataSegment&)> visit) const {
+  walk_data_segments(visit);
+}
+
+namespace os {
+
+void with_loader_locked(FunctionRef<void()> body) {
+  if (pinned_here) return body();
   walk_modules([&](const dl_phdr_info&) {
     pinned_here = true;
-    body(pinned);
+    body();
     pinned_here = false;
     return false;
   });
 }
-
-void PinnedModules::for_each_data_segment(FunctionRef<void(const DataSegment&)> visit) const {
-  bool in_executable = true;
-  walk_modules([&](const dl_phdr_info& module) {
-    AddressRange relro;
-    for (const auto& header : headers_of(module)) {
-      if (header.p_type == PT_GNU_RELRO) relro = range_of(module, header);
-    }
-    for (const auto& header : headers_of(module)) {
-      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
-      const AddressRange segment = range_of(module, header);
-      for (const AddressRange side : {AddressRange{0, relro.begin}, {relro.end, ~Address{0}}}) {
-        const AddressRange part = segment.intersection(side);
-        if (!part.empty()) visit({module.dlpi_name, part, in_executable});
-      }
-    }
-    in_executable = false;
-    return true;
-  });
-}
-
-namespace os {
 
 void for_each_dynamic_tls(FunctionRef<void(const DynamicTls&)> visit) {
   if (!pinned_here) return;
