@@ -7,8 +7,6 @@ endfunction()
 
 foreach(mode IN ITEMS hybrid preemptive cooperative)
   add_pebble_test(profile ${mode})
-endforeach()
-foreach(mode IN ITEMS hybrid preemptive)
   add_pebble_test(output trees ${mode})
 endforeach()
 add_pebble_test(output faults hybrid)
