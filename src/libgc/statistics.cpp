@@ -36,10 +36,6 @@ std::size_t uncollectable_bytes() {
   return bytes;
 }
 
-void store_if_wanted(GC_word* place, GC_word value) {
-  if (place != nullptr) *place = value;
-}
-
 // The caller's structure may be shorter or longer than ours.
 template <typename Known>
 std::size_t copy_out(const Known& known, void* place, std::size_t bytes, int filler) {
@@ -119,13 +115,14 @@ std::size_t GC_get_size_map_at(int request) {
 
 void GC_get_heap_usage_safe(GC_word* heap_size, GC_word* free_bytes, GC_word* unmapped_bytes,
                             GC_word* bytes_since_gc, GC_word* total_bytes) {
-  GC_prof_stats_s stats;
-  GC_get_prof_stats(&stats, sizeof stats);
-  store_if_wanted(heap_size, stats.heapsize_full - stats.unmapped_bytes);
-  store_if_wanted(free_bytes, stats.free_bytes_full - stats.unmapped_bytes);
-  store_if_wanted(unmapped_bytes, stats.unmapped_bytes);
-  store_if_wanted(bytes_since_gc, stats.bytes_allocd_since_gc);
-  store_if_wanted(total_bytes, stats.allocd_bytes_before_gc + stats.bytes_allocd_since_gc);
+  const HeapLock lock;
+  if (heap_size != nullptr) *heap_size = GC_get_heap_size();
+  if (free_bytes != nullptr) *free_bytes = GC_get_free_bytes();
+  if (unmapped_bytes != nullptr) *unmapped_bytes = GC_get_unmapped_bytes();
+  if (bytes_since_gc == nullptr && total_bytes == nullptr) return;
+  const std::size_t total = GC_get_total_bytes();  // It visits every thread's cache.
+  if (bytes_since_gc != nullptr) *bytes_since_gc = total - last.allocated;
+  if (total_bytes != nullptr) *total_bytes = total;
 }
 
 std::size_t GC_get_prof_stats_unsafe(GC_prof_stats_s* stats, std::size_t bytes) {

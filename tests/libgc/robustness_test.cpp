@@ -485,6 +485,12 @@ TEST(Memory, UnderAnAddressSpaceLimitItSharesFailsAndRecovers) {
 TEST(Soak, EverythingTogether) {
   const char* setting = std::getenv("STILLPOINT_SOAK_STOPS");
   const GC_word stops = setting ? std::strtoul(setting, nullptr, 10) : 500;
+  setenv("STILLPOINT_STRESS", "16", 0);
+  // The verifier copies all of a stack whose thread is running on another.
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, 256 * KiB);
+  pthread_setattr_default_np(&small_stack);
   GC_INIT();
   std::atomic<std::size_t> turn = 0;
   const auto visit_a_place = [&] {
@@ -492,7 +498,7 @@ TEST(Soak, EverythingTogether) {
       places[++turn % std::size(places)].second([] {
         for (const GC_word goal = GC_get_gc_no() + 8; GC_get_gc_no() < goal;) {
           if (GC_get_gc_no() % 8 == 0) collect();
-          churn(4 * KiB);
+          GC_is_disabled() ? std::this_thread::yield() : churn(4 * KiB);
         }
       });
     }).join();
