@@ -21,6 +21,12 @@ add_subdirectory(os)
 add_subdirectory(threads)
 add_subdirectory(workers)
 
+# The collector's parts, for tests that use them without libgc's entry points.
+add_library(gc_internals STATIC $<TARGET_OBJECTS:gc_objects>)
+target_link_libraries(gc_internals PUBLIC stillpoint)
+add_subdirectory(heap)
+add_subdirectory(collect)
+
 # These load the collector into programs that were built without a sanitizer.
 if(STILLPOINT_BUILD_TOOLS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_subdirectory(clients)

@@ -111,6 +111,10 @@ class AddressTable {
   }
 
   void compact(std::size_t from, auto keep) {
+    if (from == 0 && size() > buckets_.size() / 16) {
+      std::fill(buckets_.begin(), buckets_.end(), 0);
+      return relink(0, keep);
+    }
     for (std::size_t i = entries_.size(); i-- > from;) {
       if (entries_[i].key != 0) bucket_of(entries_[i].key) = entries_[i].next;
     }

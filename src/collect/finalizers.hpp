@@ -58,11 +58,20 @@ class Finalizers {
   std::size_t ready_count() const { return ready_count_; }
 
  private:
+  struct Dead {
+    Address address;
+    std::size_t bit;
+    Finalizer* finalizer;
+  };
+
+  Address find_dead(Tracer& tracer, Scope scope);
   bool make_ready(Address object, const Finalizer& finalizer);
 
   AddressTable<Finalizer> registered_;
   MappedVector<ReadyFinalizer> ready_;  // The last ready_count_ of them are waiting.
   std::size_t ready_count_ = 0;
+  MappedVector<Dead> dead_;  // Only during select.
+  bool any_data_ = false;
   bool any_unreachable_order_ = false;
 };
 

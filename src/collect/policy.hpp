@@ -51,7 +51,7 @@ struct Limits {
   std::size_t promised = 0;  // The program asked for a heap of at least this size.
   std::size_t resident = 0;
   std::size_t ceiling = SIZE_MAX;  // More memory than this would get the process killed.
-  std::optional<std::chrono::nanoseconds> pause_target;
+  std::optional<std::chrono::nanoseconds> pause_target{};
 };
 
 struct Plan {

@@ -73,6 +73,11 @@ void Verifier::check(bool exact) {
   };
   while (!pending_.empty()) {
     const Object object = pending_.pop_back();
+    // A coroutine's stack that this thread is running on has changed since the marker read it.
+    if (object.range().contains(address_of(__builtin_frame_address(0)))) {
+      exact = false;
+      continue;
+    }
     // What a mark procedure pushed was recorded with the roots.
     heap_.kinds().visit_pointers(object.range(), object.kind, {scan, [](std::size_t, Address) {}});
   }

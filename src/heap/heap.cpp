@@ -207,7 +207,7 @@ void Heap::unmark_all() {
 }
 
 void Heap::adopt_helper_marks(Scope scope) {
-  (scope == Scope::kAll ? spans_ : recent_spans_).for_each_set([&](std::size_t head) {
+  spans_in(scope).for_each_set([&](std::size_t head) {
     BitWord* marks = space_.helper_marks(head);
     BitWord* unreached = space_.unreached(head);
     const std::size_t words = words_for_bits(space_.span(head).slots);
@@ -271,9 +271,8 @@ Reclaimed Heap::reclaim(Scope scope) {
   }
   // Downward, so that each list comes out in address order.
   Reclaimed reclaimed;
-  (scope == Scope::kAll ? spans_ : recent_spans_).for_each_set_downward([&](std::size_t head) {
-    reclaim_span(head, scope, reclaimed);
-  });
+  spans_in(scope).for_each_set_downward(
+      [&](std::size_t head) { reclaim_span(head, scope, reclaimed); });
   recent_spans_.clear_all();
   spared_spans_.clear_all();
   return reclaimed;

@@ -140,7 +140,8 @@ class Space {
   }
 
   bool is_allocated(const Object& slot) const { return test(allocated_, slot.bit); }
-  bool is_unreached(const Object& slot) const { return test(unreached_, slot.bit); }
+  bool is_unreached_bit(std::size_t bit) const { return test(unreached_, bit); }
+  bool is_unreached(const Object& slot) const { return is_unreached_bit(slot.bit); }
   // True once marking is over if `address` lies in an object that is about to be freed.
   bool is_unreached(Address address) const {
     const std::optional<Object> slot = find_slot(address);

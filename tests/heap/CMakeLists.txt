@@ -1,0 +1,1 @@
+stillpoint_add_test(heap SOURCES heap_test.cpp LIBRARIES gc_internals)

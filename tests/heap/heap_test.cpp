@@ -1,0 +1,172 @@
+#include "heap/heap.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+namespace stillpoint::gc {
+namespace {
+
+class HeapTest : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_TRUE(heap->space().place(PageAccess::kReadWrite)); }
+
+  const std::unique_ptr<Heap> heap = std::make_unique<Heap>();
+  Space& space = heap->space();
+  BlockPool& pool = heap->pool();
+};
+
+TEST(SizeClasses, FitEveryRequestAndWasteLittle) {
+  for (std::size_t bytes = 1; bytes <= kMaxSmallBytes; ++bytes) {
+    const std::size_t index = class_for(bytes);
+    ASSERT_GE(kSizeClasses[index].bytes, bytes);
+    ASSERT_LT(kSizeClasses[index - 1].bytes, bytes);
+    ASSERT_LE(kSizeClasses[index].bytes, bytes + bytes / 3 + kGranuleBytes);
+  }
+}
+
+TEST(SizeClasses, ReciprocalsDivideExactlyWithinASpan) {
+  for (const SizeClass& size : std::span(kSizeClasses).subspan(1)) {
+    const BlockDescriptor descriptor{.reciprocal = size.reciprocal};
+    for (std::size_t offset = 0; offset < size.blocks * kBlockBytes; ++offset) {
+      ASSERT_EQ(descriptor.slot_at(offset), offset / size.bytes) << size.bytes;
+    }
+    EXPECT_LE(size.slots, kMaxSlotsPerSpan);
+  }
+}
+
+TEST_F(HeapTest, ThePoolHandsOutTheLowestRunThatFits) {
+  ASSERT_TRUE(pool.map_at_least(std::size_t{256} << 20));
+  std::vector<bool> used(space.block_count());
+  used[0] = true;
+  std::vector<std::pair<std::size_t, std::size_t>> runs;
+  std::mt19937 random(1);
+  for (int turn = 0; turn < 5000; ++turn) {
+    if (runs.size() > 100 || (!runs.empty() && random() % 3 == 0)) {
+      std::swap(runs[random() % runs.size()], runs.back());
+      const auto [first, count] = runs.back();
+      runs.pop_back();
+      pool.give_back(first, count);
+      std::fill_n(used.begin() + first, count, false);
+      continue;
+    }
+    const std::size_t count = 1 + random() % (random() % 8 == 0 ? 100 : 5);
+    const auto expected = std::search_n(used.begin(), used.end(), count, false);
+    const BlockRun run = pool.take(count, SIZE_MAX).value_or(BlockRun{});
+    ASSERT_EQ(run.first, expected - used.begin()) << "turn " << turn;
+    std::fill_n(expected, count, true);
+    runs.emplace_back(run.first, count);
+  }
+}
+
+TEST_F(HeapTest, ThePoolKnowsWhichBlocksAreZeroAndKeepsToItsLimit) {
+  const BlockRun first = pool.take(4, SIZE_MAX).value_or(BlockRun{0, 99});
+  EXPECT_EQ(first.stale_blocks, 0);
+  char* memory = pointer_to<char>(space.start_of(first.first));
+  std::memset(memory, 1, 4 * kBlockBytes);
+  pool.give_back(first.first, 4);
+  EXPECT_FALSE(pool.take(6, 5 * kBlockBytes));
+  pool.release_down_to(kBlockBytes);
+  EXPECT_EQ(pool.resident_bytes(), kBlockBytes);
+  EXPECT_EQ(pool.take(6, SIZE_MAX).value_or(BlockRun{}).stale_blocks, 1);
+  EXPECT_EQ(memory[kBlockBytes - 1], 1);
+  EXPECT_EQ(memory[kBlockBytes], 0);
+}
+
+TEST_F(HeapTest, TheHeapGrowsAroundAForeignMapping) {
+  ASSERT_TRUE(pool.take(1, SIZE_MAX));
+  const Address top = space.base() + space.extent();
+  const AddressRange foreign{top + 4096, top + (std::size_t{9} << 20)};
+  ASSERT_EQ(map_pages_at(foreign), Placement::kMapped);
+  *pointer_to<int>(foreign.begin) = 7;
+
+  const LargeBlock block =
+      heap->claim_large(kNormalKind, std::size_t{20} << 20, SIZE_MAX).value_or(LargeBlock{});
+  ASSERT_GE(block.memory.begin, foreign.end);
+  EXPECT_EQ(space.find_object(block.memory.end - 1).value_or(Object{}).start, block.memory.begin);
+  EXPECT_FALSE(space.find_slot(foreign.begin));
+  pool.release_down_to(0);
+  EXPECT_EQ(*pointer_to<int>(foreign.begin), 7);
+}
+
+TEST_F(HeapTest, NoSlotIsClaimedTwiceAndReclaimingFreesExactlyTheUnreached) {
+  std::map<Address, Object> live;
+  std::mt19937 random(2);
+  for (int round = 0; round < 60; ++round) {
+    const Scope scope = round % 3 == 0 ? Scope::kAll : Scope::kYoung;
+    for (int i = 0; i < 40; ++i) {
+      Claim claim;
+      const std::size_t size_class = 1 + random() % 8 * 7;
+      ASSERT_TRUE(heap->claim_slots(kNormalKind, size_class, 1 + random() % 300, SIZE_MAX, claim));
+      space.for_each_slot(
+          space.block_at(claim.span.begin), [&](std::size_t index) { return claim.slots[index]; },
+          [&](const Object& slot) { ASSERT_TRUE(live.emplace(slot.start, slot).second); });
+    }
+    if (scope == Scope::kAll) heap->unmark_all();
+    std::vector<Address> dead;
+    std::size_t live_bytes = 0;
+    for (const auto& [start, object] : live) {
+      if (space.is_unreached(object) && random() % 2 == 0) {
+        dead.push_back(start);
+      } else {
+        space.unreached()[object.bit / kWordBits] &= ~bit_in_word(object.bit);
+        live_bytes += object.bytes;
+      }
+    }
+    heap->reclaim(scope);
+    for (const Address start : dead) {
+      ASSERT_FALSE(space.find_object(start));
+      live.erase(start);
+    }
+    for (const auto& [start, object] : live) ASSERT_TRUE(space.is_allocated(object));
+    ASSERT_EQ(heap->occupied_bytes(), live_bytes);
+  }
+}
+
+TEST(KindTable, DescriptorsNameExactlyTheWordsOfTheirBitmaps) {
+  KindTable kinds;
+  std::mt19937_64 random(3);
+  for (int turn = 0; turn < 500; ++turn) {
+    const std::size_t words = 1 + random() % 150;
+    const std::size_t elements = 1 + random() % 3;
+    const Address bitmap[] = {random() | random(), random() & random(), random()};
+    std::vector<Address> object(words * elements + 1);
+    object.back() = kinds.describe(bitmap, words);
+    if (elements > 1) object.back() = kinds.describe_array(object.back(), words * sizeof(Address));
+
+    const auto flag = [](AddressRange range) {
+      std::fill(pointer_to<Address>(range.begin), pointer_to<Address>(range.end), 1);
+    };
+    kinds.visit_pointers(AddressRange::of(object.data(), object.size() * sizeof(Address)),
+                         kTypedKind, {flag, [](std::size_t, Address) { FAIL(); }});
+    for (std::size_t i = 0; i < words * elements; ++i) {
+      ASSERT_EQ(object[i], bitmap[i % words / 64] >> i % words % 64 & 1) << turn << ' ' << i;
+    }
+  }
+}
+
+// A marker that runs beside the program can meet a slot that still holds an earlier object.
+TEST(KindTable, JunkDescriptorsStayInsideTheObjectAndCallNothing) {
+  KindTable kinds;
+  std::mt19937_64 random(4);
+  Address object[6] = {};
+  const AddressRange bounds = AddressRange::of(object, sizeof object);
+  std::size_t visited = 0;
+  for (int turn = 0; turn < 20000; ++turn) {
+    object[5] = random() >> random() % 64;
+    kinds.visit_pointers(bounds, kTypedKind,
+                         {[&](AddressRange range) {
+                            ++visited;
+                            ASSERT_TRUE(bounds.contains(range));
+                          },
+                          [](std::size_t, Address) { FAIL(); }});
+  }
+  EXPECT_GT(visited, 10000);
+}
+
+}  // namespace
+}  // namespace stillpoint::gc
