@@ -149,6 +149,7 @@ void Assembler::emit_call_to_c_trampoline() {
       {cpu::kRip, r10}, {cpu::kRsp, rsp}, {cpu::kRbp, rbp}, {cpu::kRbx, rbx},
       {cpu::kR12, r12}, {cpu::kR13, r13}, {cpu::kR14, r14}, {cpu::kR15, r15}};
   for (const auto& [number, source] : registers) mov(saved(number), source);
+  mov(ptr[rsp + offsetof(Transition, holder)], rsp);
   mov(qword[rsp + offsetof(Transition, kind)], static_cast<int>(TransitionKind::kManagedToNative));
   mov(r10, ptr[r15 + offsetof(Mutator, transition_slot)]);
   mov(r11, ptr[r10]);

@@ -26,6 +26,9 @@ enum class TransitionKind : Address {
 struct Transition {
   Transition* previous;
   TransitionKind kind;
+  // Any address inside the frame that holds the record. The record's own would not always do,
+  // because AddressSanitizer moves locals off the stack.
+  Address holder;
   // By DWARF number. Except for a debugger, only these are read: the stack pointer, the
   // callee-saved registers, and a return address as the instruction pointer.
   Address registers[cpu::kRegisterCount];
@@ -51,7 +54,8 @@ class [[nodiscard]] ScopedTransition {
     here.capture();
     push(TransitionKind::kManagedToNative, here);
   }
-  ScopedTransition(Thread& self, TransitionKind kind, const Context& context) : self_(self) {
+  [[gnu::always_inline]] ScopedTransition(Thread& self, TransitionKind kind, const Context& context)
+      : self_(self) {
     push(kind, context);
   }
   ~ScopedTransition() { set_newest_transition(self_, record_.previous); }
@@ -61,9 +65,10 @@ class [[nodiscard]] ScopedTransition {
   const Transition& record() const { return record_; }
 
  private:
-  void push(TransitionKind kind, const Context& context) {
+  [[gnu::always_inline]] void push(TransitionKind kind, const Context& context) {
     record_.previous = newest_transition(self_);
     record_.kind = kind;
+    record_.holder = address_of(__builtin_frame_address(0));
     std::ranges::copy(context.registers, record_.registers);
     set_newest_transition(self_, &record_);
   }

@@ -83,6 +83,7 @@ enum { SP_MANAGED_TO_NATIVE, SP_FROM_TRAMPOLINE, SP_DEBUGGER_INVOKE };
 typedef struct sp_transition {
   struct sp_transition* previous;
   uintptr_t kind;
+  uintptr_t holder;
   uintptr_t registers[64];
 } sp_transition;
 

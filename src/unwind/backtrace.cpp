@@ -3,8 +3,6 @@
 // it starts again with all of them.
 #include "unwind/backtrace.hpp"
 
-#include <algorithm>
-
 namespace stillpoint {
 namespace {
 
@@ -23,7 +21,9 @@ struct Output {
 struct Bounds {
   Bounds(AddressRange window, const Transition* record, Owner first, Owner second)
       : lowest_sp(window.begin + cpu::kScratchBelowSp),
-        limit(std::min(window.end, address_of(record) - 1)),  // Null wraps round.
+        limit(record == nullptr                     ? window.end
+              : window.contains(address_of(record)) ? address_of(record)
+                                                    : 0),
         owner(first),
         other_owner(second) {}
 

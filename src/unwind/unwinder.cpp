@@ -203,25 +203,31 @@ void Unwinder::plan_signal_return() {
 }
 
 // Whether a record belongs to a frame further in, as when the walk began at an older context.
-bool Unwinder::has_passed(Address record) const {
+bool Unwinder::has_passed(Address holder) const {
   const AddressRange stack = memory_.stack();
-  if (stack.contains(frame_.sp())) return record < frame_.sp() || record >= stack.end;
-  return !stack.contains(record) && record < frame_.sp() &&
-         frame_.sp() - record < kSameStackDistance;
+  if (stack.contains(frame_.sp())) return holder < frame_.sp() || holder >= stack.end;
+  return !stack.contains(holder) && holder < frame_.sp() &&
+         frame_.sp() - holder < kSameStackDistance;
 }
 
-// Takes the next record off the walk's chain. A damaged chain is dropped, and gives null.
+// Where on the stack the next record belongs. Zero at the end of the chain, or of its sound part.
+Address Unwinder::next_holder() {
+  const Address at = address_of(frame_.outer_transitions_);
+  if (at != 0 && at % alignof(Transition) == 0 && memory_.readable(at, sizeof(Transition)) &&
+      load_unchecked<TransitionKind>(at + offsetof(Transition, kind)) <=
+          TransitionKind::kDebuggerInvoke) {
+    return load_unchecked(at + offsetof(Transition, holder));
+  }
+  frame_.outer_transitions_ = nullptr;
+  return 0;
+}
+
 const Transition* Unwinder::take_transition() {
   const Transition* record = frame_.outer_transitions_;
-  frame_.outer_transitions_ = nullptr;
-  const Address at = address_of(record);
-  if (at % alignof(Transition) != 0 || !memory_.readable(at, sizeof *record)) return nullptr;
-  const Address previous = load_unchecked(at + offsetof(Transition, previous));
-  if (previous > at || ++detours_ <= kMaxDetours) {
-    frame_.outer_transitions_ = pointer_to<Transition>(previous);
-  }
-  const auto kind = load_unchecked<TransitionKind>(at + offsetof(Transition, kind));
-  return kind <= TransitionKind::kDebuggerInvoke ? record : nullptr;
+  const Address previous = load_unchecked(address_of(record) + offsetof(Transition, previous));
+  const bool may_go_on = previous > address_of(record) || ++detours_ <= kMaxDetours;
+  frame_.outer_transitions_ = may_go_on ? pointer_to<Transition>(previous) : nullptr;
+  return record;
 }
 
 void Unwinder::adopt(const Transition& record, std::uint64_t registers) {
@@ -239,11 +245,11 @@ void Unwinder::meet_transitions() {
   const bool spans_stacks = way_ == Way::kComputed && caller_interrupted_;
   const AddressRange extent{frame_.sp(), spans_stacks || is_stuck ? 0 : frame_.cfa_};
 
-  while (const Address at = address_of(frame_.outer_transitions_)) {
+  while (const Address at = next_holder()) {
     const bool is_passed = has_passed(at);
     if (!is_passed && !is_stuck && !extent.contains(at)) return;
     const Transition* record = take_transition();
-    if (record == nullptr || is_passed) continue;
+    if (is_passed) continue;
 
     const bool is_own = record->registers[cpu::kStackPointer] == frame_.sp();
     if (record->kind == TransitionKind::kDebuggerInvoke || (is_stuck && !is_own)) {

@@ -69,7 +69,8 @@ class Unwinder {
   void block(WalkEnd reason);
 
   void meet_transitions();
-  bool has_passed(Address record) const;
+  bool has_passed(Address holder) const;
+  Address next_holder();
   const Transition* take_transition();
   void adopt(const Transition& record, std::uint64_t registers);
 

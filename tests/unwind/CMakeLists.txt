@@ -11,6 +11,7 @@ foreach(size IN ITEMS SMALL:1000 LARGE:3000)
   set_target_properties(loadable_${bytes} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   target_compile_definitions(loadable_${bytes} PRIVATE FRAME_BYTES=${bytes})
+  target_compile_options(loadable_${bytes} PRIVATE -fno-sanitize=all)
   target_link_options(loadable_${bytes} PRIVATE "LINKER:--build-id")
   target_compile_definitions(unwind_test PRIVATE
     ${name}_FRAME_LIBRARY="$<TARGET_FILE:loadable_${bytes}>")
@@ -25,5 +26,7 @@ endif()
 
 add_executable(unwind_c_api_test ${STILLPOINT_CPU}/c_api_test.c)
 target_link_libraries(unwind_c_api_test PRIVATE stillpoint)
+target_compile_options(unwind_c_api_test PRIVATE
+  $<TARGET_PROPERTY:stillpoint_generated_code,INTERFACE_COMPILE_OPTIONS>)
 add_test(NAME unwind.CApi COMMAND unwind_c_api_test)
 set_tests_properties(unwind.CApi PROPERTIES LABELS unwind TIMEOUT 120)

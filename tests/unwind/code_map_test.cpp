@@ -68,7 +68,8 @@ TEST(CodeMap, AgreesWithAnOrderedMapAtEverySize) {
     const auto anywhere = [&] { return kBase + random() % (Address{1} << space_bits); };
     const auto last_before = [&](Address limit) -> AddressRange {
       auto entry = model.lower_bound(limit);
-      if (entry-- == model.begin()) return {};
+      if (entry == model.begin()) return {};
+      --entry;
       return {entry->first, entry->second};
     };
     for (int step = 0; step < 20'000; ++step) {

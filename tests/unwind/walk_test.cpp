@@ -250,6 +250,31 @@ TEST(Walk, ACollectorCanUpdateASuspendedThread) {
   EXPECT_EQ(result, sum_of_marks(functions) + 64);
 }
 
+TEST(Walk, ACollectorCanUpdateAThreadStoppedAtAPoll) {
+  const auto functions = functions_of_every_shape();
+  static std::atomic<Thread*> polling{nullptr};
+  static std::atomic<bool> done{false};
+  std::vector<Link> chain = links_to(functions);
+  chain.push_back({[](const Link*) -> std::uint64_t {
+    polling = Thread::current();
+    while (!done) Thread::current()->poll();
+    return 0;
+  }});
+  std::uint64_t result = 0;
+  std::thread thread([&] {
+    Thread::attach()->set_stop_mode(StopMode::kCooperative);
+    result = run_chain(chain.data());
+  });
+  while (polling == nullptr) std::this_thread::yield();
+  const auto update = [](const StoppedThread& stopped) {
+    for (StackWalker walker(stopped); walker.next();) move_marks(walker.frame());
+  };
+  EXPECT_EQ(handshake(*polling, update, std::chrono::seconds(60)), StopResult::kDone);
+  done = true;
+  thread.join();
+  EXPECT_EQ(result, sum_of_marks(functions) + 60);
+}
+
 // At every instruction under `anchor`, a walk must find it with its registers and stack pointer.
 struct Stepping {
   const Function* anchor = nullptr;
@@ -464,7 +489,7 @@ TEST(Transitions, ADebuggersInvokeHidesItsOwnFrames) {
 TEST(Damage, ARingOfTransitionRecordsEndsTheWalk) {
   const Function opaque({.has_rules = false});
   Thread& self = *Thread::attach();
-  Transition ring{&ring, TransitionKind::kTrampoline, {}};
+  Transition ring{&ring, TransitionKind::kTrampoline, self.stack().end - 8, {}};
   ring.registers[cpu::kInstructionPointer] = opaque.range().end;
   ring.registers[cpu::kStackPointer] = address_of(&ring) - 64;
   for (Transition* head : {&ring, pointer_to<Transition>(self.stack().end - 8)}) {

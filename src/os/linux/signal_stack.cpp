@@ -58,7 +58,8 @@ void* own_stack() {
 bool ensure_signal_stack() {
   stack_t current = {};
   system_call(SYS_sigaltstack, nullptr, &current);
-  if ((current.ss_flags & SS_DISABLE) == 0 && current.ss_size >= kStackBytes) return true;
+  // One that disarms itself will not do, because the fault function runs on it after the handler.
+  if ((current.ss_flags & ~SS_ONSTACK) == 0 && current.ss_size >= kStackBytes) return true;
   const stack_t ours = {own_stack(), 0, kStackBytes};
   return ours.ss_sp != nullptr && system_call(SYS_sigaltstack, &ours, nullptr) == 0;
 }

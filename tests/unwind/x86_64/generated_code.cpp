@@ -157,6 +157,7 @@ class Function::Assembler : public Xbyak::CodeGenerator {
     mov(record_register(cpu::kRip), rax);
     lea(rax, ptr[rsp + (is_own ? 0 : frame_bytes_ + 8)]);
     mov(record_register(cpu::kRsp), rax);
+    mov(ptr[rsp + offsetof(Transition, holder)], rsp);
     mov(qword[rsp + offsetof(Transition, kind)], static_cast<Address>(*shape_.transition));
     mov(rcx, address_of(Thread::attach()->transition_slot()));
     mov(rax, ptr[rcx]);
