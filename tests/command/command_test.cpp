@@ -209,7 +209,7 @@ class Terminal {
   pid_t shell_;
 };
 
-TEST(AtATerminal, JobControlWorksAndInterruptsArriveOnce) {
+TEST(AtATerminal, JobControlWorks) {
   const Terminal terminal;
   // Perl counts every delivery. What it prints is upper case, unlike the echo of what is typed.
   terminal.type(std::string(kCommand) + R"( run -- perl -e '$| = 1;
@@ -223,6 +223,31 @@ TEST(AtATerminal, JobControlWorksAndInterruptsArriveOnce) {
   terminal.type("\x03", "INT1");
   terminal.type("\n", "TOTAL1");
   terminal.type("echo status=$?\n", "status=9");
+}
+
+TEST(AtATerminal, AnInterruptArrivesOnce) {
+  const Terminal terminal;
+  // Two interrupts close together would merge, so the launcher is held until the first is counted.
+  // It then passes on USR1, after any interrupt that it means to.
+  terminal.type(R"(sh -c 'trap : INT; "$@"; :' - )" + std::string(kCommand) + R"( run -- perl -e '
+    $| = 1; $launcher = getppid; $SIG{INT} = sub { ++$n }; $SIG{USR1} = sub { $done = 1 };
+    kill STOP, $launcher; print uc "ready\n"; select $x, $x, $x, 0.01 until $n;
+    fork or do { kill CONT, $launcher; kill USR1, $launcher; exit };
+    select $x, $x, $x, 0.01 until $done;
+    print uc "total$n\n"'
+)",
+                "READY");
+  terminal.type("\x03", "TOTAL");
+  EXPECT_EQ(terminal.type("", "\r"), "1\r");
+}
+
+TEST(AtATerminal, AnInterruptFollowsAProgramOutOfTheGroup) {
+  const Terminal terminal;
+  terminal.type(std::string(kCommand) + R"( run -- perl -e 'setpgrp; print uc "ready\n"; sleep'
+)",
+                "READY");
+  terminal.type("\x03", "^C");
+  terminal.type("echo status=$?\n", "status=130");
 }
 
 TEST_F(CompareCommand, TakesTurnsAndReportsAMatch) {

@@ -31,6 +31,7 @@ bool is_ignored(int signal) {
 // alone. An alarm that was set before the launcher started is meant for the program.
 bool child_has_it_too(const siginfo_t& signal, pid_t child) {
   if (signal.si_code != SI_KERNEL) return signal.si_pid == child;
+  if (getpgid(child) != getpgrp()) return false;  // It left the group, as `timeout` does.
   if (signal.si_signo == SIGHUP || signal.si_signo == SIGCONT) return getsid(0) != getpid();
   return signal.si_signo != SIGALRM;
 }
