@@ -72,7 +72,7 @@ foreach(collector system stillpoint)
 endforeach()
 libgc_test(ordinary stillpoint ENVIRONMENT ${verified}
            COMMAND libgc_robustness --gtest_filter=Ordinary*:Soak.*-*Unshare*)
-libgc_test(robustness stillpoint COMMAND libgc_robustness)
+libgc_test(robustness stillpoint COMMAND libgc_robustness --gtest_filter=-Soak.*)
 
 set(seed 1)
 foreach(mode full minor concurrent)

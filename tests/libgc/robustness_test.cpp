@@ -499,6 +499,7 @@ TEST(Soak, EverythingTogether) {
         for (const GC_word goal = GC_get_gc_no() + 8; GC_get_gc_no() < goal;) {
           if (GC_get_gc_no() % 8 == 0) collect();
           GC_is_disabled() ? std::this_thread::yield() : churn(4 * KiB);
+          while (GC_collect_a_little()) std::this_thread::yield();
         }
       });
     }).join();
@@ -510,7 +511,8 @@ TEST(Soak, EverythingTogether) {
     usleep(2000);
   });
   const Batch batch(static_slots);
-  for (GC_word reached = 0; reached < stops && !HasFailure(); usleep(50'000)) {
+  for (GC_word reached = 0; reached < stops && !HasFailure();) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
     if (std::exchange(reached, GC_get_gc_no()) != reached) alarm(60);
     EXPECT_EQ(status_of(in_child([&] { EXPECT_TRUE(survives(batch)); })), 0);
   }
