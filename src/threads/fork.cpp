@@ -13,7 +13,8 @@ namespace {
 constinit thread_local unsigned fork_depth = 0;
 
 void finish_fork(void (*RuntimeHooks::*hook)()) {
-  if (fork_depth == 0 || --fork_depth > 0) return;
+  if (fork_depth == 0) return;
+  if (--fork_depth > 0) return;
   registry::notice_fork();
   registry::unlock();
   if (const auto runtime_handler = registry::hooks().*hook) runtime_handler();

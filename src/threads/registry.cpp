@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 constinit Mutex mutex;
 constinit thread_local unsigned lock_depth = 0;
 constinit std::atomic<std::uint32_t> waiters{0};
+constinit std::atomic<unsigned> times_overtaken{0};
+constexpr unsigned kMostOvertakes = 8;
 constinit ForkDetector fork_detector;
 
 constinit AttachedList attached_threads;
@@ -84,7 +86,9 @@ bool is_locked_here() { return lock_depth > 0; }
 
 void let_waiters_pass() {
   const auto none_waits = [] { return waiters.load(std::memory_order_relaxed) == 0; };
-  if (lock_depth > 0 || none_waits() || spin_until(none_waits, 10us)) return;
+  if (lock_depth > 0 || none_waits()) return;
+  const unsigned overtaken = times_overtaken.fetch_add(1, std::memory_order_relaxed) + 1;
+  if (overtaken % kMostOvertakes != 0 || spin_until(none_waits, 10us)) return;
   for (int nap = 0; nap < 8 && !none_waits(); ++nap) os::sleep_for(20us);
 }
 

@@ -19,7 +19,7 @@ void unlock();
 bool is_locked_here();
 // In a child process, drops the parent's threads if that has not been done. Locking does it too.
 void notice_fork();
-// Lets in the threads that the last holder kept waiting, within reason.
+// The lock is not fair. Before a stop, this now and then lets in the threads that wait for it.
 void let_waiters_pass();
 
 class [[nodiscard]] Lock {

@@ -84,7 +84,8 @@ static void test_threads(void) {
   int visits = 0;
   CHECK(sp_thread_suspend(spinner, kPatience) == SP_DONE && sp_thread_suspend_count(spinner) == 1);
   CHECK(sp_thread_handshake(spinner, 0, check_stopped, &visits) == SP_DONE && visits == 1);
-  CHECK(sp_thread_resume(spinner) == SP_DONE && sp_thread_resume(spinner) == SP_REFUSED);
+  CHECK(sp_thread_resume(spinner) == SP_DONE);
+  CHECK(sp_thread_resume(spinner) == SP_REFUSED);
 
   void* result;
   quit = true;

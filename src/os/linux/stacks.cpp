@@ -39,8 +39,14 @@ SystemStack main_stack() {
 }
 
 AddressRange stack_from_libc() {
+  // libc calls malloc here, and a program's malloc may be the collector, which attaches its caller.
+  static constinit thread_local volatile bool asking = false;
+  if (asking) return {};
+  asking = true;
   pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  const int error = pthread_getattr_np(pthread_self(), &attributes);
+  asking = false;
+  if (error != 0) return {};
   void* begin = nullptr;
   std::size_t bytes = 0;
   pthread_attr_getstack(&attributes, &begin, &bytes);
