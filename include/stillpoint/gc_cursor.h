@@ -66,10 +66,14 @@ static __inline__ void* stillpoint_gc_take(struct stillpoint_gc_cursor* cursor, 
 /* Null if the request is too large for this path or the thread has no slot at hand. */
 static __inline__ void* stillpoint_gc_try_tiny(size_t bytes, unsigned kind) {
   struct stillpoint_gc_cursors* cursors = stillpoint_gc_cursors_v1;
+  struct stillpoint_gc_cursor* cursor;
   size_t slot_bytes;
   if (__builtin_expect(cursors == NULL || bytes >= STILLPOINT_GC_TINY_BYTES, 0)) return NULL;
   slot_bytes = (bytes + cursors->rounding) & ~(size_t)15;
-  return stillpoint_gc_take(&cursors->of[kind][slot_bytes / 16], slot_bytes);
+  cursor =
+      (struct stillpoint_gc_cursor*)((char*)cursors->of[kind] + slot_bytes * (sizeof *cursor / 16));
+  __asm__("" : "+r"(cursor)); /* Or the address is computed again for each field. */
+  return stillpoint_gc_take(cursor, slot_bytes);
 }
 
 /* NOLINTEND(modernize-use-nullptr) */

@@ -16,8 +16,9 @@ constexpr std::size_t kManyFinalizers = 64;
 // How long a thread marks for each block that it allocates while the markers are behind.
 constexpr std::chrono::nanoseconds kAssistSlice = 150us;
 
-void clear_stale(const LargeBlock& block) {
-  std::memset(pointer_to(block.memory.begin), 0, block.stale_bytes);
+void clear_stale(const LargeBlock& block, std::size_t from = 0) {
+  if (from >= block.stale_bytes) return;
+  std::memset(pointer_to(block.memory.begin + from), 0, block.stale_bytes - from);
 }
 
 }  // namespace
@@ -129,7 +130,7 @@ bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) 
   return true;
 }
 
-void* Collector::allocate_large(std::size_t bytes, KindId kind) {
+void* Collector::allocate_large(std::size_t bytes, KindId kind, std::size_t overwritten) {
   std::optional<LargeBlock> block;
   if (!make_room(bytes,
                  [&](std::size_t resident_limit) {
@@ -146,7 +147,7 @@ void* Collector::allocate_large(std::size_t bytes, KindId kind) {
   const bool must_clear_first = traits.layout == Layout::kDynamic;
   if (must_clear_first) clear_stale(*block);
   unlock();
-  if (traits.cleared && !must_clear_first) clear_stale(*block);
+  if (traits.cleared && !must_clear_first) clear_stale(*block, overwritten);
   return pointer_to(block->memory.begin);
 }
 

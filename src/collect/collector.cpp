@@ -24,6 +24,7 @@ void Collector::start(Client& client, const Options& options) {
   options_ = options;
   forbids_helpers_ = options.markers == 1;
   process_ = process_generation();
+  last_collection_ = monotonic_time();
   mutex_.allow_bias();
   heap_.space().place(options.access);
   tracker_.configure(options.tracking);

@@ -60,6 +60,8 @@ class Collector {
   }
   // Null when memory is exhausted, even after a collection.
   void* allocate(ThreadCache& cache, std::size_t bytes, KindId kind);
+  // The caller is about to overwrite the first `overwritten` bytes, so they may be left stale.
+  void* allocate_large(std::size_t bytes, KindId kind, std::size_t overwritten = 0);
   // Stores a list of small objects, linked through their first words. False without memory.
   bool allocate_list(ThreadCache& cache, std::size_t bytes, KindId kind, void** list);
   void free(ThreadCache& cache, const Object& object);
@@ -148,7 +150,7 @@ class Collector {
   void pace_marking(std::size_t bytes);
   bool make_room(std::size_t bytes, FunctionRef<bool(std::size_t resident_limit)> claim);
   bool refill(ThreadCache& cache, KindId kind, std::size_t size_class);
-  void* allocate_large(std::size_t bytes, KindId kind);
+
   void report_heap_size();
 
   // cycle.cpp
@@ -192,6 +194,7 @@ class Collector {
   Plan plan_;
   Cycle cycle_;
   std::uint64_t steps_run_ = 0;
+  std::chrono::nanoseconds last_collection_{};
   bool marks_are_stale_ = false;  // Old objects are no longer known to be fully traced.
   bool lasting_helpers_ = false;
   bool forbids_helpers_ = false;

@@ -38,6 +38,7 @@ struct Collector::Stop {
   bool aborted = false;
   bool finished = false;
   std::size_t root_bytes = 0;
+  std::size_t doomed_bytes = 0;
   Finalizers::Selection finalizable;
 };
 
@@ -284,12 +285,14 @@ void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
   const Space& space = heap_.space();
   crew_.gather_marks(cycle_.scope);
   if (options_.verifies) verifier_.check(cycle_.scope == Scope::kAll && cycle_.stops == 0);
+  const std::size_t scanned_before = crew_.scanned_bytes();
   client_->after_marking(cycle_.scope);
   short_links_.clear_dead(space, cycle_.scope);
   const bool had_finalizers = finalizers_.registered().size() != 0;
   stop.finalizable = finalizers_.select(tracer, cycle_.scope, settings_.java_finalization);
   if (options_.verifies && had_finalizers) verifier_.check(false);
   client_->before_reclaim(cycle_.scope);
+  stop.doomed_bytes = crew_.scanned_bytes() - scanned_before;
   short_links_.sweep(space, cycle_.scope);
   long_links_.clear_dead(space, cycle_.scope);
   long_links_.sweep(space, cycle_.scope);
@@ -316,6 +319,7 @@ void Collector::reclaim(Stop& stop) {
        .assisted = cycle_.assisted,
        .stopped_time = cycle_.stopped_time,
        .tracking_time = tracker_.take_time_spent(),
+       .elapsed = stop.start - std::exchange(last_collection_, stop.start),
        .allocated = allocated,
        .allocated_while_marking = allocated - std::min(allocated, cycle_.allocated_at_start),
        .recovered = reclaimed.bytes,
@@ -323,6 +327,7 @@ void Collector::reclaim(Stop& stop) {
                          static_cast<double>(reclaimed.sampled_young_bytes + 1),
        .traced = traced,
        .untraced = statistics_.live_bytes - traced,
+       .doomed = stop.doomed_bytes,
        .roots = stop.root_bytes + watched * kWatchOverheadBytes,
        .watched = watched},
       limits());

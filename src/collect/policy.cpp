@@ -24,8 +24,9 @@ constexpr std::size_t kLargeHeap = 200 * kMiB;
 constexpr nanoseconds kShortStop = 2ms;
 constexpr double kFullStopsPerBudget = 32;
 
-// A full collection this cheap leaves nothing for minor ones to save.
+// A full collection this cheap, or this small a share of the time, leaves little to save.
 constexpr nanoseconds kCheapFull = 300us;
+constexpr double kCheapShare = 0.05;
 // Tracking also costs the program address translations, which no clock here sees.
 constexpr double kMinorsMustBeat = 0.7;
 constexpr unsigned kMaxPatience = 64;
@@ -48,14 +49,16 @@ double ratio(std::size_t a, std::size_t b) {
 }  // namespace
 
 std::size_t Policy::marking_work(const Limits& limits) const {
-  return (2 * last_full_.traced + last_full_.untraced / 4 + last_full_.roots) /
+  const std::size_t traced = minus(last_full_.traced, last_full_.doomed);
+  return (2 * traced + last_full_.untraced / 4 + last_full_.roots) /
          std::max<std::size_t>(limits.divisor, 1);
 }
 
 std::size_t Policy::capacity(const Limits& limits) const {
   const std::size_t live = live_in(last_full_);
   const std::size_t generous =
-      minus(marking_work(limits) + live / 8, scaled(floating_, 1.75)) + kAllowanceFloor;
+      minus(marking_work(limits) + minus(live, last_full_.doomed) / 8, scaled(floating_, 1.75)) +
+      kAllowanceFloor;
   const std::size_t allowance =
       std::max(limits.frugal ? generous / 4 : generous, limits.min_allowance);
   const std::size_t least = live + std::max(kSmallestAllowance, live / 64);
@@ -108,6 +111,7 @@ void Policy::record_full(const Outcome& outcome, const Limits& limits) {
   }
   last_full_ = outcome;
   // Some of what died while it was being marked looks live, and must not enlarge the heap.
+  if (minors_ > 0) last_full_.elapsed = {};  // It says nothing of a run of full collections.
   floating_ = std::min(outcome.allocated_while_marking / 3, outcome.traced / 8);
 
   if (minors_ == 0) {
@@ -152,7 +156,8 @@ bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
   if (minors_ == 0) {
     // The least it can cost is marking the young survivors.
     const double survivors = last_full_.young_survival * ratio(headroom(limits), live_in(last_));
-    return waiting_ == 0 && full_cost_ > kCheapFull &&
+    const bool matters = full_cost_ > kCheapFull && full_cost_ > last_full_.elapsed * kCheapShare;
+    return waiting_ == 0 && (matters || full_stop_is_long(limits)) &&
            survivors < 0.5 * (1 - last_full_.young_survival);
   }
   const Nanoseconds cost_so_far = epoch_cost_ + expected_full_stop();

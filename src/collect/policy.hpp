@@ -32,12 +32,14 @@ struct Outcome {
   bool assisted = false;  // The program had to help, or the markers would have fallen behind.
   std::chrono::nanoseconds stopped_time{};
   std::chrono::nanoseconds tracking_time{};  // Outside the stops.
-  std::size_t allocated = 0;                 // Since the collection before.
+  std::chrono::nanoseconds elapsed{};        // Since the collection before, like the next.
+  std::size_t allocated = 0;
   std::size_t allocated_while_marking = 0;
   std::size_t recovered = 0;
   double young_survival = 0;
   std::size_t traced = 0;  // What is left, with and without pointers.
   std::size_t untraced = 0;
+  std::size_t doomed = 0;  // Of that, kept only for finalizers.
   std::size_t roots = 0;
   std::size_t watched = 0;  // Finalizers and weak links that are left.
 };

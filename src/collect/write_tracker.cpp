@@ -179,7 +179,11 @@ void WriteTracker::unprotect_around(AddressRange span, bool tracking) {
   const std::size_t first = space.block_at(span.begin);
   const std::size_t span_end = space.block_at(span.end);
   std::size_t end = align_up(span_end, kBlocksPerHugePage);
-  if (tracking) end = heap_.pool().free_blocks().find_clear(span_end, end);
+  // Rescanning a few old neighbours once costs less than a call for each gap between them.
+  const Bitmap& free_blocks = heap_.pool().free_blocks();
+  if (tracking && 2 * free_blocks.count(span_end, end) < end - span_end) {
+    end = free_blocks.find_clear(span_end, end);
+  }
   protected_.clear(first, std::min(end, protected_.size()));
   if (end - first < kWorthUnprotecting) {
     time_spent_ += kCostOfFault * ((end - first) * kBlockBytes / page_size());

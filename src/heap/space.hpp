@@ -108,7 +108,8 @@ class Space {
   }
   // Takes any address.
   BlockDescriptor descriptor_at(Address address) const {
-    return address - base_ < extent() ? descriptor(block_at(address)) : BlockDescriptor{};
+    const std::size_t offset = address - base_;
+    return offset < extent() ? descriptor(offset / kBlockBytes) : BlockDescriptor{};
   }
 
   Span& span(std::size_t head) const { return spans_[head]; }

@@ -228,12 +228,13 @@ char* GC_strndup(const char* text, std::size_t limit) {
 
 void GC_free(void* object) {
   const BlockDescriptor block = collector.heap().space().descriptor_at(address_of(object));
+  const std::size_t bytes = block.granules * kGranuleBytes;
   ThreadCache* cache = ThreadCache::current();
-  if (block.is_small() && cache != nullptr &&
-      cache->try_put(cache->cursor(block.kind, kClassOfGranules[block.granules]),
-                     address_of(object), block.granules * kGranuleBytes,
-                     collector.heap().kinds()[block.kind].cleared)) [[likely]] {
-    return;
+  if (bytes - 1 < kMaxTinyBytes && cache != nullptr) [[likely]] {
+    Cursor* cursor = &cache->cursor(block.kind, block.granules);
+    asm("" : "+r"(cursor));  // Or the address is computed again for each field.
+    const bool cleared = collector.heap().kinds()[block.kind].cleared;
+    if (cache->try_put(*cursor, address_of(object), bytes, cleared)) return;
   }
   free_slowly(object);
 }
@@ -254,9 +255,15 @@ void* GC_realloc(void* old, std::size_t bytes) {
       resize_in_place(*object, bytes, slot_bytes_for(*cache, bytes, kind))) {
     return old;
   }
-  void* moved = allocate_any(bytes, kind);
+  const std::size_t kept = std::min(bytes, object->range().end - address_of(old));
+  void* moved = nullptr;
+  if (bytes <= kMaxSmallBytes) {
+    moved = allocate_any(bytes, kind);
+  } else if (moved = collector.allocate_large(cache->padded(bytes), kind, kept); moved == nullptr) {
+    moved = out_of_memory(bytes);
+  }
   if (moved == nullptr) return nullptr;
-  std::memcpy(moved, old, std::min(bytes, object->range().end - address_of(old)));
+  std::memcpy(moved, old, kept);
   GC_free(pointer_to(object->start));
   return moved;
 }
