@@ -50,7 +50,11 @@ void Collector::pace_marking(std::size_t bytes) {
 }
 
 Collector::Step Collector::step_due(std::size_t bytes) {
-  if (!may_collect_unasked()) return Step::kNone;
+  if (!may_collect_unasked()) {
+    // Nothing will end the marking, and until it ends no freed span is reused.
+    if (heap_.has_held_spans() && !is_nested()) abandon_cycle();
+    return Step::kNone;
+  }
   if (cycle_.active) {
     if (crew_.out_of_work()) return Step::kPlanned;
     pace_marking(bytes);
@@ -110,6 +114,7 @@ void Collector::report_heap_size() {
 bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
   const SizeClass& size = kSizeClasses[size_class];
   const Cursor& cursor = cache.cursor(kind, size_class);
+  const std::size_t wanted = cache.next_claim(kind, size_class);
   Claim claim;
   claim.count = 0;
   const bool found = make_room(size.blocks * kBlockBytes, [&](std::size_t resident_limit) {
@@ -117,7 +122,7 @@ bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) 
     if (cursor.next != cursor.end || cursor.list != 0) return true;
     if (caches_.take_offer(cache, kind, size_class)) return true;
     const std::size_t max_slots =
-        options_.stress_bytes != 0 ? options_.stress_bytes / size.bytes + 1 : size.slots;
+        options_.stress_bytes != 0 ? options_.stress_bytes / size.bytes + 1 : wanted;
     if (!heap_.claim_slots(kind, size_class, max_slots, resident_limit, claim)) return false;
     tracker_.before_reuse(claim.span, needs_tracking());
     return true;

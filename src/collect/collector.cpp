@@ -45,6 +45,7 @@ void Collector::start(Client& client, const Options& options) {
           [] {
             collector.notice_new_process();
             collector.mutex_.reset_after_fork();
+            --lock_depth;
           },
       .on_lost = ThreadCaches::orphan,
   });

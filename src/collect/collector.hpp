@@ -43,13 +43,17 @@ class Collector {
   // Once, with the lock held. Without address space for a heap, every allocation fails.
   void start(Client& client, const Options& options);
 
-  // The heap lock. No collection makes progress while another thread holds it.
+  // The heap lock. No collection makes progress while another thread holds it. It nests, since
+  // programs of one thread call libgc from its hooks; a nested call never collects.
   void lock() {
+    if (lock_depth++ != 0) return;
     ThreadCache* cache = ThreadCache::current();
     BiasedMutex::Flag* flag = cache != nullptr ? &cache->lock_flag() : nullptr;
     if (!mutex_.try_lock_as_favoured(flag)) lock_unfavoured(flag);
   }
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    if (--lock_depth == 0) mutex_.unlock();
+  }
 
   // ---- These take the lock when they need it. Sizes are padded already.
 
@@ -144,7 +148,9 @@ class Collector {
 
   // allocation.cpp
   std::size_t allocated_since_collection() const;
-  bool may_collect_unasked() const { return !settings_.disabled && settings_.automatic; }
+  static bool is_nested() { return lock_depth > 1; }
+  bool may_collect() const { return !settings_.disabled && !is_nested(); }
+  bool may_collect_unasked() const { return may_collect() && settings_.automatic; }
   bool needs_tracking() const { return cycle_.active || plan_.scope == Scope::kYoung; }
   Step step_due(std::size_t bytes);
   void pace_marking(std::size_t bytes);
@@ -172,6 +178,7 @@ class Collector {
   void schedule_memory_return();
   void return_surplus_memory();
 
+  static inline constinit thread_local unsigned lock_depth = 0;
   BiasedMutex mutex_;
   Client* client_ = nullptr;
   Options options_;

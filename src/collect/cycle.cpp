@@ -55,13 +55,13 @@ bool Collector::collect_a_little() {
   refresh_settings();
   const bool due =
       cycle_.active ? crew_.out_of_work() : allocated_since_collection() >= plan_.min_allocation;
-  if (due && !settings_.disabled) {
+  if (due && may_collect()) {
     unlock_and_run(Step::kPlanned);
     lock();
-  } else if (cycle_.active) {
+  } else if (cycle_.active && may_collect()) {
     crew_.assist(monotonic_time() + std::min<nanoseconds>(plan_.stop_budget, 1ms));
   }
-  const bool more = cycle_.active && !settings_.disabled;
+  const bool more = cycle_.active && may_collect();
   unlock();
   return more;
 }
@@ -75,7 +75,7 @@ void Collector::begin_concurrent_collection() {
 
 // Called with the lock held. False if the step was refused or given up.
 bool Collector::unlock_and_run(Step step, AbortTest abort_test) {
-  if (step == Step::kNone || settings_.disabled) {
+  if (step == Step::kNone || !may_collect()) {
     unlock();
     return false;
   }
@@ -195,7 +195,7 @@ bool Collector::run_stop(Stop& stop) {
     if (world) {
       client_->on_event(Event::kAfterStop, &world);
       world.for_each_thread([&](Thread& thread) { lasting_helpers_ |= !thread.is_main(); });
-      client_->on_event(Event::kMarkStart, &world);
+      if (cycle_.stops == 0) client_->on_event(Event::kMarkStart, &world);
       Tracer tracer(heap_, crew_, *client_, options_.verifies ? &verifier_ : nullptr);
       tracer_ = &tracer;
       mark_roots(stop, world, tracer);
@@ -211,7 +211,7 @@ bool Collector::run_stop(Stop& stop) {
         if (options_.verifies) verifier_.note_dangling_words(false);
         cycle_.stopped_time += monotonic_time() - stop.start;
       }
-      if (!stop.aborted) client_->on_event(Event::kMarkEnd, &world);
+      if (stop.finished) client_->on_event(Event::kMarkEnd, &world);
       client_->on_event(Event::kBeforeRestart, &world);
     } else {
       client_->push_roots(world);  // With no tracer: only to keep the hooks in pairs.
@@ -316,6 +316,7 @@ void Collector::reclaim(Stop& stop) {
   policy_.record(
       {.scope = cycle_.scope,
        .concurrent = cycle_.stops > 0,
+       .preempted_minor = cycle_.scope != plan_.scope,
        .assisted = cycle_.assisted,
        .stopped_time = cycle_.stopped_time,
        .tracking_time = tracker_.take_time_spent(),

@@ -114,10 +114,10 @@ void Policy::record_full(const Outcome& outcome, const Limits& limits) {
   if (minors_ > 0) last_full_.elapsed = {};  // It says nothing of a run of full collections.
   floating_ = std::min(outcome.allocated_while_marking / 3, outcome.traced / 8);
 
-  if (minors_ == 0) {
+  if (minors_ == 0 && !outcome.preempted_minor) {
     waiting_ -= waiting_ > 0 ? 1 : 0;
-  } else if (epoch_cost_ <
-             full_cost_ * kMinorsMustBeat * ratio(epoch_recovered_, headroom(limits))) {
+  } else if (minors_ > 0 && epoch_cost_ < full_cost_ * kMinorsMustBeat *
+                                              ratio(epoch_recovered_, headroom(limits))) {
     patience_ = 0;
   } else {
     patience_ = std::min(kMaxPatience, std::max(2U, 2 * patience_));

@@ -29,6 +29,7 @@ enum class Mode : std::uint8_t { kAutomatic, kFull, kMinor, kConcurrent };
 struct Outcome {
   Scope scope = Scope::kAll;
   bool concurrent = false;
+  bool preempted_minor = false;  // The heap was protected for a minor collection instead.
   bool assisted = false;  // The program had to help, or the markers would have fallen behind.
   std::chrono::nanoseconds stopped_time{};
   std::chrono::nanoseconds tracking_time{};  // Outside the stops.

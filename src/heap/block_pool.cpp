@@ -44,7 +44,8 @@ bool BlockPool::map_at_least(std::size_t bytes) {
   return blocks_for(bytes) <= mapped_blocks_ || grow(blocks_for(bytes) - mapped_blocks_);
 }
 
-std::optional<BlockRun> BlockPool::take(std::size_t count, std::size_t resident_limit) {
+std::optional<BlockRun> BlockPool::take(std::size_t count, std::size_t resident_limit,
+                                        Density density) {
   std::optional<std::size_t> first = find_run(count);
   while (!first) {
     std::size_t free_at_top = 0;
@@ -55,11 +56,11 @@ std::optional<BlockRun> BlockPool::take(std::size_t count, std::size_t resident_
     }
     first = find_run(count);
   }
-  return take_at(*first, count, resident_limit);
+  return take_at(*first, count, resident_limit, density);
 }
 
 std::optional<BlockRun> BlockPool::take_at(std::size_t first, std::size_t count,
-                                           std::size_t resident_limit) {
+                                           std::size_t resident_limit, Density density) {
   const std::size_t end = first + count;
   if (end > free_.size() || free_.find_clear(first, end) != end) return std::nullopt;
   BlockRun run{first, count};
@@ -69,7 +70,7 @@ std::optional<BlockRun> BlockPool::take_at(std::size_t first, std::size_t count,
     while (run.stale_blocks > 0 && !resident_.test(first + run.stale_blocks - 1)) {
       --run.stale_blocks;
     }
-    space_.before_first_use(first, end);
+    space_.before_first_use(first, end, density == Density::kDense);
     resident_.set(first, end);
     add_relaxed(resident_blocks_, fresh);
     store_relaxed(peak_blocks_, std::max(peak_blocks_, resident_blocks_));

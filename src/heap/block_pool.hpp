@@ -4,12 +4,16 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "base/bitmap.hpp"
 #include "heap/space.hpp"
 
 namespace stillpoint::gc {
+
+// Whether most pages of a run are sure to be touched. A program may use little of a large buffer.
+enum class Density : std::uint8_t { kDense, kUnknown };
 
 struct BlockRun {
   std::size_t first;
@@ -22,8 +26,10 @@ class BlockPool {
   constexpr explicit BlockPool(Space& space) : space_(space) {}
 
   // Both fail rather than make more than `resident_limit` bytes resident.
-  std::optional<BlockRun> take(std::size_t count, std::size_t resident_limit);
-  std::optional<BlockRun> take_at(std::size_t first, std::size_t count, std::size_t resident_limit);
+  std::optional<BlockRun> take(std::size_t count, std::size_t resident_limit,
+                               Density density = Density::kDense);
+  std::optional<BlockRun> take_at(std::size_t first, std::size_t count, std::size_t resident_limit,
+                                  Density density);
   void give_back(std::size_t first, std::size_t count);
 
   // Maps memory, without touching it, until the pool has seen `bytes` in all.

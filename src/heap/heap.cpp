@@ -10,6 +10,11 @@ namespace {
 // A span with less than this share of its slots free is not worth a visit.
 constexpr std::size_t kWorthReusingDivisor = 8;
 
+// What libgc touches when it allocates, a program cannot expect to cost no memory.
+Density density_of(const Kind& kind, std::size_t object_bytes) {
+  return kind.cleared || object_bytes <= kBlockBytes / 2 ? Density::kDense : Density::kUnknown;
+}
+
 // The lowest `count` of the set bits.
 BitWord lowest_set_bits(BitWord bits, std::size_t count) {
   BitWord rest = bits;
@@ -51,7 +56,8 @@ std::optional<BlockRun> Heap::open_span(KindId kind, std::size_t object_bytes,
   const SizeClass* small =
       object_bytes <= kMaxSmallBytes ? &kSizeClasses[class_for(object_bytes)] : nullptr;
   const std::size_t blocks = small != nullptr ? small->blocks : blocks_for(object_bytes);
-  const std::optional<BlockRun> run = pool_.take(blocks, resident_limit);
+  const std::optional<BlockRun> run =
+      pool_.take(blocks, resident_limit, density_of(kinds_[kind], object_bytes));
   if (!run) return std::nullopt;
   const std::size_t head = run->first;
   const bool is_root = !kinds_[kind].collectable && kinds_[kind].has_pointers();
@@ -156,8 +162,8 @@ std::optional<LargeBlock> Heap::extend_large(const Object& object, std::size_t b
   const std::size_t old_blocks = span.blocks;
   std::size_t stale_blocks = old_blocks;
   if (blocks_for(bytes) > old_blocks) {
-    const auto run =
-        pool_.take_at(head + old_blocks, blocks_for(bytes) - old_blocks, resident_limit);
+    const auto run = pool_.take_at(head + old_blocks, blocks_for(bytes) - old_blocks,
+                                   resident_limit, density_of(kinds_[span.kind], bytes));
     if (!run) return std::nullopt;
     stale_blocks += run->stale_blocks;
     store_relaxed(span.blocks, static_cast<std::uint32_t>(blocks_for(bytes)));

@@ -62,6 +62,7 @@ class Heap {
   // While markers run beside the program, no span may change its meaning under them: large
   // objects that are freed wait until this is switched off.
   void hold_spans(bool hold);
+  bool has_held_spans() const { return held_spans_ != 0; }
 
   // Makes every collectable object young, as a full collection begins.
   void unmark_all();

@@ -105,13 +105,14 @@ AddressRange Space::grow(std::size_t bytes) {
   return piece;
 }
 
-void Space::before_first_use(std::size_t first_block, std::size_t end_block) {
+void Space::before_first_use(std::size_t first_block, std::size_t end_block,
+                             bool suits_huge_pages) {
   const AddressRange fresh{
       std::max(untouched_from_, align_down(start_of(first_block), kHugePageBytes)),
       align_up(start_of(end_block), kHugePageBytes)};
   if (fresh.empty()) return;
   untouched_from_ = fresh.end;
-  huge_pages_.prepare(fresh);
+  if (suits_huge_pages) huge_pages_.prepare(fresh);
 }
 
 bool Space::discard(std::size_t first_block, std::size_t end_block) {

@@ -79,7 +79,7 @@ class Space {
   // Maps at least `bytes` more and returns the new memory, or an empty range.
   AddressRange grow(std::size_t bytes);
   // These free blocks are about to be used for the first time since they were mapped or discarded.
-  void before_first_use(std::size_t first_block, std::size_t end_block);
+  void before_first_use(std::size_t first_block, std::size_t end_block, bool suits_huge_pages);
   // Gives back the memory of free blocks and of their table entries. True if they are now zero.
   bool discard(std::size_t first_block, std::size_t end_block);
 

@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t kClientListBytes = 4096;
 
 constexpr std::size_t kPrefetchBytes = 2048;
+constexpr std::size_t kFirstClaimBytes = 256;
 
 Address& link_of(Address slot) { return *pointer_to<Address>(slot); }
 Address& next_offer_of(Address list) { return pointer_to<Address>(list)[1]; }
@@ -81,6 +82,15 @@ void ThreadCache::for_each_active(auto visit) {
   for (std::size_t i = 0; i < count; ++i) {
     visit(cursor(active_[i].kind, active_[i].size_class), active_[i]);
   }
+}
+
+std::size_t ThreadCache::next_claim(KindId kind, std::size_t size_class) {
+  const SizeClass& size = kSizeClasses[size_class];
+  std::uint8_t& doublings = claim_doublings_[kind][size_class];
+  const std::size_t bytes = kFirstClaimBytes << doublings;
+  if (bytes >= size.blocks * kBlockBytes) return size.slots;
+  ++doublings;
+  return std::max<std::size_t>(bytes / size.bytes, 1);
 }
 
 void ThreadCache::activate(KindId kind, std::size_t size_class) {
@@ -168,6 +178,7 @@ ThreadCache* ThreadCaches::acquire_for_current(Thread& self) {
     all_.store(cache, std::memory_order_release);
   }
   cache->cursors_.rounding = kGranuleBytes - 1 + padding_;
+  cache->claim_doublings_ = {};
   store_relaxed(cache->thread_, &self);
   self.set_runtime_data(cache);
   stillpoint_gc_cursors_v1 = &cache->cursors_;

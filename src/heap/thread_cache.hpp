@@ -79,6 +79,9 @@ class ThreadCache {
     return true;
   }
 
+  // How many slots to claim next. It starts small, so that a thread holds little more than it uses.
+  std::size_t next_claim(KindId kind, std::size_t size_class);
+
   // The rest need a critical region: the cursor is not whole until they return.
 
   // Makes the cursor known to the collector. Needed before it holds anything.
@@ -106,6 +109,7 @@ class ThreadCache {
   ThreadCache* next_idle_;
   std::size_t freed_bytes_;
   std::size_t active_count_;
+  std::array<std::array<std::uint8_t, kClassCount>, kMaxKinds> claim_doublings_;
   std::array<CursorName, kMaxKinds * kClassCount> active_;
 };
 
