@@ -89,6 +89,7 @@ class Coroutine {
   void enter() {
     entering = this;
     swapcontext(&outside_, &inside_);
+    entering = nullptr;
   }
   void leave() { swapcontext(&inside_, &outside_); }
 
@@ -111,6 +112,7 @@ void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
   sigaction(SIGUSR1, &action, nullptr);
   raise(SIGUSR1);
   sigaltstack(&previous, nullptr);
+  handler = nullptr;
 }
 
 using Body = std::function<void()>;

@@ -72,11 +72,11 @@ void act(Ledger& ledger, std::minstd_rand& random) {
   const auto someone = [&] { return find_thread_by_id(random() % (2 * kLanes)); };
   switch (random() % 256) {
     case 0:
-      --stops_left;
-      return with_pinned_modules([](const PinnedModules&) { stop_world(); });
     case 1:
       --stops_left;
-      return stop_world();
+      // ThreadSanitizer would hold back the signal from a thread that waits for the loader.
+      if (Thread::current()->stop_mode() != StopMode::kCooperative) return stop_world();
+      return with_pinned_modules([](const PinnedModules&) { stop_world(); });
     case 2:
       return SP_CHECK(handshake(someone(), audit, kPatience) != StopResult::kStalled, "stalled");
     case 3:
