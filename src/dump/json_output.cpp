@@ -57,7 +57,8 @@ JsonOutput& JsonOutput::operator<<(Quoted string) {
     } else if (first < ' ') {
       formatted("\\u00", kDigits[first >> 4], kDigits[first & 15]);
     } else {
-      *this << (first == '"' || first == '\\' ? "\\" : "") << std::string_view(rest.data(), length);
+      *this << (first == '"' || first == '\\' ? "\\" : "")
+            << std::string_view(rest.begin(), rest.begin() + length);
     }
     rest.remove_prefix(std::max<std::size_t>(length, 1));
   }

@@ -35,7 +35,7 @@ sp_code_status add(const sp_code_info& code, const sp_rules* rules,
 bool copy_out(const CodeInfo* code, sp_code_info* result) {
   if (code == nullptr) return false;
   *result = {{code->range.begin, code->range.end},
-             code->name.data(),
+             code->name.data(),  // NOLINT(bugprone-suspicious-stringview-data-usage): terminated
              code->user_data,
              static_cast<sp_frame_kind>(code->kind)};
   return true;

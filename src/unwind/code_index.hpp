@@ -55,7 +55,7 @@ struct CodeEntry : Recyclable {  // What a search reads lies in the first cache 
   Address payload() const { return address_of(this + 1); }
 };
 
-class CodeIndex {
+class CodeIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): see root_.
  public:
   static constexpr std::size_t kMaxPayload = std::size_t{17} << 20;
 
@@ -115,10 +115,11 @@ class CodeIndex {
   void retire(Recyclable& block);
   void recycle();
 
-  alignas(64) Slot root_;
+  // Every reader loads these, so they have a cache line that the writer seldom touches.
+  alignas(cpu::kCacheLineBytes) Slot root_;
   Published<std::uint64_t> batches_;
 
-  alignas(64) Recyclable* unused_[kSizeClasses] = {};
+  alignas(cpu::kCacheLineBytes) Recyclable* unused_[kSizeClasses] = {};
   Recyclable* retired_ = nullptr;
   std::size_t retired_bytes_ = 0;
   AddressRange fresh_;

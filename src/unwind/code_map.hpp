@@ -22,6 +22,7 @@ struct CodeMap {
   std::atomic<std::uint64_t> module_epoch{0};
 };
 
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): constinit rules that out.
 [[gnu::visibility("hidden")]] extern constinit CodeMap code_map;
 
 // `code` is scrap when the result is false.

@@ -56,7 +56,8 @@ struct CompactRule {
 };
 
 // Names one lifetime of one stretch of code.
-enum class Owner : std::uint64_t { kNobody };
+enum class Owner : std::uint64_t {};
+inline constexpr Owner kNobody{};
 
 class RuleCache {
  public:
@@ -125,6 +126,7 @@ class RuleCache {
 
   static RuleCache* create();
 
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): constinit rules that out.
   [[gnu::visibility("hidden")]] static constinit std::atomic<RuleCache*> instance_;
   Line lines_[kLines];
 };

@@ -34,8 +34,8 @@ class RuleFinder {
   // if the address is in registered code.
   [[gnu::always_inline]] bool find_cached(Address after, CompactRule& rule, FrameKind& kind) {
     const RuleCache* cache = RuleCache::get();
-    Owner cached = Owner::kNobody;
-    const auto note_owner = [&](Owner owner) { return (cached = owner) != Owner::kNobody; };
+    Owner cached = kNobody;
+    const auto note_owner = [&](Owner owner) { return (cached = owner) != kNobody; };
     const bool hit = cache != nullptr && cache->find(after, rule, note_owner);
     if (hit && cached == permanent_) [[likely]] {
       kind = FrameKind::kNative;
@@ -79,7 +79,7 @@ class RuleFinder {
   RegisteredCode code_;
 
   os::LoadedModule module_;
-  Owner module_owner_ = Owner::kNobody;
+  Owner module_owner_ = kNobody;
   AddressRange module_header_;  // Both are empty until the module's tables are first read.
   AddressRange module_table_;
   dwarf::Fde fde_;

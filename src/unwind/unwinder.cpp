@@ -14,6 +14,9 @@ constexpr unsigned kMaxDetours = 1024;
 constexpr std::size_t kSameStackDistance = 64 << 10;
 
 constexpr std::uint64_t kAllRegisters = ~std::uint64_t{0} >> (64 - cpu::kRegisterCount);
+// A link register, where the CPU has one, holds the return address until the function saves it.
+constexpr std::uint64_t kKeptByDefault =
+    cpu::kPreservedMask | (cpu::kEntryDepth == 0 ? std::uint64_t{1} << cpu::kReturnColumn : 0);
 constexpr std::size_t kWord = sizeof(Address);
 
 }  // namespace
@@ -157,9 +160,7 @@ WalkEnd Unwinder::compute_caller(const dwarf::Row& row) {
       if (result.failure != WalkEnd::kNone) return result.failure;
       cell = result.value;
     } else if (rule != Rule::kUnspecified || number != cpu::kStackPointer) {
-      // A link register holds the return address until the function saves it.
-      const bool is_link = number == cpu::kReturnColumn && number != cpu::kInstructionPointer;
-      const bool is_kept = rule != Rule::kUnspecified || cpu::is_preserved(number) || is_link;
+      const bool is_kept = rule != Rule::kUnspecified || (kKeptByDefault & bit(number)) != 0;
       const unsigned source = rule == Rule::kInRegister ? row.operand[number] : number;
       if (rule == Rule::kUndefined || !is_kept || !own.has(source)) continue;
       caller_.cell[number] = own.cell[source];

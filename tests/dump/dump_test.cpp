@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <stillpoint/dump.hpp>
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -122,6 +123,36 @@ TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
   EXPECT_EQ(std::signal(SIGURG, SIG_DFL), own);
   pthread_kill(waiter.native_handle(), SIGUSR1);
   waiter.join();
+}
+
+TEST(Dump, GivesUpOnAThreadThatStaysSilent) {
+  // A thread that is waiting for its vfork child takes no signal.
+  static std::atomic<int> phase{0};
+  std::thread parent([] {
+    pthread_setname_np(pthread_self(), "silent");
+    const auto child = [](void*) {
+      for (phase = 1; phase != 2;) usleep(1000);
+      return 0;
+    };
+    static char stack[1 << 16];
+    waitpid(clone(child, std::end(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr), nullptr, 0);
+  });
+  while (phase != 1) std::this_thread::yield();
+  Json thread = find_by(dump_now()["threads"], "name", "silent");
+  phase = 2;
+  parent.join();
+  EXPECT_EQ(thread["answered"], false);
+  EXPECT_EQ(thread["state"], "uninterruptible");
+}
+
+TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
+  const Sleeper stopped([] { Thread::attach(); });
+  std::vector<char> buffer(1 << 20);
+  if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
+  Json thread = stopped.in(Json::parse(buffer.data()));
+  EXPECT_EQ(find_by(thread["frames"], "kind", "signal")["module"],
+            thread["frames"].back()["module"]);
+  EXPECT_EQ(thread["end"], "outermost frame");
 }
 
 TEST(Dump, IsValidInABufferOfAnySize) {

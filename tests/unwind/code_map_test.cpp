@@ -38,7 +38,7 @@ TEST(CodeMap, KeepsWhatWasRegistered) {
   name.assign(name.size(), 'x');
   const CodeInfo found = find_code(range.end - 1).value_or(CodeInfo{});
   EXPECT_EQ(found.range, range);
-  EXPECT_STREQ(found.name.data(), "Widget.paint");
+  EXPECT_EQ(found.name, "Widget.paint");
   EXPECT_EQ(found.kind, CodeKind::kTrampoline);
   EXPECT_EQ(found.user_data, &data);
   EXPECT_FALSE(find_code(range.begin - 1) || find_code(range.end) || find_code(~Address{0}));

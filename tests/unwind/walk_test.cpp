@@ -296,7 +296,8 @@ void on_step(int, siginfo_t*, void* system_context) {
   bool found = false;
   while (walker.next()) {
     const Frame& frame = walker.frame();
-    agrees &= count < traced_count && traced[count++] == frame.ip();
+    agrees &= count < traced_count && traced[count] == frame.ip();
+    ++count;
     if (!anchor.range().contains(frame.ip())) continue;
     found = true;
     if (stepping.anchor_sp == 0) stepping.anchor_sp = frame.sp();

@@ -93,7 +93,8 @@ static void walk_from_signal(int number, siginfo_t* info, void* context) {
   size_t index = 0;
   sp_walker_from_signal(&walker, context);
   for (const sp_frame* frame; (frame = sp_walker_next(&walker)) != NULL; double_rbx(frame, NULL)) {
-    CHECK(index < count && addresses[index++] == sp_frame_ip(frame));
+    CHECK(index < count && addresses[index] == sp_frame_ip(frame));
+    ++index;
   }
   CHECK(sp_walker_end(&walker) == SP_WALK_OUTERMOST && info->si_signo == number);
   sp_walker_apply_to_signal(&walker, context);

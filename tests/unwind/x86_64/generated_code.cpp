@@ -83,7 +83,7 @@ class Function::Assembler : public Xbyak::CodeGenerator {
       mov(ptr[rsp + kSaveArea + 8 * i], machine_register(saved_[i]));
       rules.saved(getSize(), saved_[i], kSaveArea + 8 * i);
     }
-    if (shape_.transition == TransitionKind::kTrampoline) push_record();
+    push_record(TransitionKind::kTrampoline);
   }
 
   void epilogue() {
@@ -121,7 +121,7 @@ class Function::Assembler : public Xbyak::CodeGenerator {
         je(again);
         [[fallthrough]];
       case Deed::kCallNext:
-        if (shape_.transition == TransitionKind::kManagedToNative) push_record();
+        push_record(TransitionKind::kManagedToNative);
         add(rdi, sizeof(Link));
         call(ptr[rdi - sizeof(Link)]);
         L(returned_);
@@ -150,15 +150,16 @@ class Function::Assembler : public Xbyak::CodeGenerator {
   }
 
   // A trampoline describes its caller, so it may have no frame pointer and save nothing.
-  void push_record() {
-    const bool is_own = shape_.transition == TransitionKind::kManagedToNative;
+  void push_record(TransitionKind kind) {
+    if (shape_.transition != kind) return;
+    const bool is_own = kind == TransitionKind::kManagedToNative;
     for_each_callee_saved([&](unsigned n) { mov(record_register(n), machine_register(n)); });
     is_own ? lea(rax, ptr[rip + returned_]) : mov(rax, ptr[rsp + frame_bytes_]);
     mov(record_register(cpu::kRip), rax);
     lea(rax, ptr[rsp + (is_own ? 0 : frame_bytes_ + 8)]);
     mov(record_register(cpu::kRsp), rax);
     mov(ptr[rsp + offsetof(Transition, holder)], rsp);
-    mov(qword[rsp + offsetof(Transition, kind)], static_cast<Address>(*shape_.transition));
+    mov(qword[rsp + offsetof(Transition, kind)], static_cast<Address>(kind));
     mov(rcx, address_of(Thread::attach()->transition_slot()));
     mov(rax, ptr[rcx]);
     mov(ptr[rsp + offsetof(Transition, previous)], rax);
