@@ -4,8 +4,8 @@
  * a register, static data or another live object holds its address. Define GC_THREADS before
  * this header in a program with threads, and GC_DEBUG for checked allocation.
  *
- * "The lock" below is the one that GC_call_with_alloc_lock takes. It is not recursive, so a hook
- * that runs under it may call only those functions that do not allocate, collect or lock. */
+ * "The lock" below is the one that GC_call_with_alloc_lock takes. Its holder may take it again, but
+ * no collection starts then. A hook that a collection runs under it must not allocate. */
 #ifndef GC_H
 #define GC_H
 

@@ -29,7 +29,7 @@ void print_links(const char* title, const WeakLinks& links) {
 }
 
 void print_kinds() {
-  for (KindId kind = 0; kind < collector.heap().kinds().size(); ++kind) {
+  for (std::size_t kind = 0; kind < collector.heap().kinds().size(); ++kind) {
     dump_stream.print("  kind ", kind, ": ", collector.heap().occupied_bytes(kind), " bytes");
   }
 }

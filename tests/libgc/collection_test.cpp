@@ -261,6 +261,18 @@ TEST(Control, DisablingNests) {
   EXPECT_EQ(GC_gc_no, before + 1);
 }
 
+TEST(Control, AProgramWithoutThreadsMayCallInWhileHoldingTheLock) {
+  static void* link;
+  GC_INIT();
+  for (int round = 0; round < 2000; ++round) {
+    through(GC_call_with_alloc_lock, [] {
+      EXPECT_EQ(GC_general_register_disappearing_link(&link, GC_malloc(KiB)), GC_SUCCESS);
+      EXPECT_EQ(GC_unregister_disappearing_link(&link), 1);
+    });
+  }
+  EXPECT_TRUE(dies(Batch(Batch::Place{})));
+}
+
 TEST(Control, AutomaticCollectionCanBeTurnedOffOrPutOff) {
   GC_INIT();
   GC_word before = GC_get_gc_no();

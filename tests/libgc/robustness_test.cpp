@@ -423,6 +423,35 @@ TEST(Memory, AnIdleProcessGivesABurstBack) {
   EXPECT_TRUE(returned()) << memory_status("VmRSS:") / MiB << " MiB are resident";
 }
 
+TEST(Memory, BarelyTouchedBuffersCostOnlyWhatIsTouched) {
+  constexpr std::size_t count = 1000;
+  void** buffers = new_slots(count);
+  const std::size_t before = memory_status("VmRSS:");
+  for (std::size_t index = 0; index < count; ++index) {
+    buffers[index] = std::memset(GC_malloc_atomic(256 * KiB), 1, 2 * KiB);
+  }
+  EXPECT_LT(memory_status("VmRSS:"), before + 32 * MiB);
+  GC_reachable_here(buffers);
+}
+
+TEST(Memory, IdleThreadsHoldLittle) {
+  GC_INIT();
+  const std::size_t before = memory_status("VmRSS:");
+  std::vector<pthread_t> threads(200);
+  std::latch allocated(static_cast<std::ptrdiff_t>(threads.size())), measured(1);
+  for (pthread_t& thread : threads) {
+    thread = start_gc_thread([&] {
+      for (std::size_t bytes = 8; bytes < 256; bytes += 16) churn(2 * bytes, bytes);
+      allocated.count_down();
+      measured.wait();
+    });
+  }
+  allocated.wait();
+  EXPECT_LT(memory_status("VmRSS:"), before + 24 * MiB);
+  measured.count_down();
+  for (const pthread_t thread : threads) GC_pthread_join(thread, nullptr);
+}
+
 bool write_file(const std::string& path, std::size_t number) {
   return static_cast<bool>(std::ofstream(path, std::ios::in | std::ios::out)
                            << number << std::flush);
@@ -700,6 +729,33 @@ TEST_F(Generations, AWeakLinkReadWithoutTheLockGivesALiveObject) {
     GC_general_register_disappearing_link(&link, object);
   });
   await_collections(10);
+}
+
+TEST_F(Generations, MarksAreFinalAtTheirEndEvent) {
+  static int events, unmarked;
+  grow_old();
+  GC_set_on_collection_event([](GC_EventType event) {
+    if (event != GC_EVENT_MARK_END) return;
+    ++events;
+    unmarked += !GC_is_marked(small[0]) + !GC_is_marked(small[small_count - 1]);
+  });
+  GC_enable_incremental();
+  GC_start_incremental_collection();
+  await_collections(2, 500);
+  EXPECT_GE(events, 2);
+  EXPECT_EQ(unmarked, 0);
+}
+
+TEST_F(Generations, FreedMemoryIsReusedWhenDisabledInMidCycle) {
+  grow_old();
+  GC_enable_incremental();
+  GC_start_incremental_collection();
+  GC_disable();
+  const std::size_t before = GC_get_heap_size();
+  for (int count = 0; count < 500; ++count) GC_free(GC_malloc_atomic(MiB));
+  EXPECT_LT(GC_get_heap_size(), before + 32 * MiB);
+  GC_enable();
+  expect_stores_to_be_seen();
 }
 
 TEST_F(Generations, BothSidesOfAForkMutate) { expect_both_sides_to_work(fork); }
