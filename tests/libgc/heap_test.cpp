@@ -267,7 +267,11 @@ TEST(Allocation, StringsAreCopiedIntoAtomicObjects) {
 TEST(Allocation, CellsOfAListStayAllocatedAcrossCollections) {
   start_without_interior_pointers();
   for (std::size_t bytes = 16; bytes <= 256; bytes += 16) {
-    GC_generic_malloc_many(bytes, GC_I_NORMAL, &static_slots[0]);
+    // A list may be as short as one cell, but they do not stay so.
+    int attempts = 0;
+    do {
+      GC_generic_malloc_many(bytes, GC_I_NORMAL, &static_slots[0]);
+    } while (!GC_NEXT(static_slots[0]) && ++attempts < 10);
     collect();
     churn(64 * KiB, bytes);
     std::set<void*> seen;
