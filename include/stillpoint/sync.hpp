@@ -26,7 +26,8 @@ inline void wake_all(std::atomic<std::uint32_t>& word) { wake_some(word, INT32_M
 // need only order the compiler. It may be used once enable_process_barrier has returned true,
 // which it does only where that is cheap and safe: in a process of one thread, outside a sandbox.
 STILLPOINT_API bool enable_process_barrier();
-STILLPOINT_API void process_barrier();
+// False if it had to take a slow way, and will again.
+STILLPOINT_API bool process_barrier();
 
 // Spins briefly, then sleeps. Neither fair nor recursive.
 class Mutex {

@@ -15,11 +15,9 @@ void BiasedMutex::lock(Flag* own) {
   Flag* const favoured = favoured_.load(std::memory_order_relaxed);
   if (favoured != nullptr && favoured != own) {
     favoured_.store(nullptr, std::memory_order_relaxed);
-    process_barrier();
+    allows_bias_ = process_barrier();
     // Acquire: what the favoured thread did inside.
-    while (favoured->load(std::memory_order_acquire) != 0) {
-      run_blocking([&] { wait_on_address(*favoured, 1); });
-    }
+    while (favoured->load(std::memory_order_acquire) != 0) wait_on_address(*favoured, 1);
   }
   holder_ = nullptr;
   streak_ = streak_of_ == own ? streak_ + 1 : 0;

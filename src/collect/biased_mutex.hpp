@@ -36,7 +36,6 @@ class BiasedMutex {
     return true;
   }
 
-  // Waits in a blocking region.
   void lock(Flag* own);
 
   void unlock() {

@@ -38,6 +38,7 @@ void Collector::start(Client& client, const Options& options) {
       .before_fork =
           [] {
             collector.lock();
+            collector.notice_new_process();
             collector.crew_.halt_background();
           },
       .after_fork_in_parent = [] { collector.unlock(); },
@@ -98,6 +99,17 @@ void Collector::refresh_settings() {
   }
 }
 
+// A minor collection runs the mark procedures of dead old objects too, and this one may follow
+// memory that its finalizer is about to free.
+std::optional<ReadyFinalizer> Collector::take_ready_finalizer() {
+  const std::optional<ReadyFinalizer> ready = finalizers_.take_ready();
+  if (ready) {
+    const KindId kind = heap_.space().descriptor_at(ready->object).kind;
+    must_be_full_ |= heap_.kinds()[kind].layout == Layout::kDynamic;
+  }
+  return ready;
+}
+
 void Collector::allow_displacement(std::size_t offset) {
   if (!displacements_.allows(offset)) marks_are_stale_ = true;
   displacements_.allow(offset);
@@ -130,8 +142,11 @@ void Collector::retire_helpers() {
 }
 
 Limits Collector::limits() {
+  // Dynamic objects are scanned in every stop, so with many of them more stops only cost more.
+  const bool mostly_static = options_.mode != Mode::kAutomatic ||
+                             heap_.occupied_bytes(Layout::kDynamic) <= heap_.traced_bytes() / 8;
   return {.mode = options_.mode,
-          .can_track = tracker_.may_work(),
+          .can_track = tracker_.may_work() && mostly_static,
           .frugal = settings_.frugal,
           .divisor = settings_.divisor,
           .min_allowance = settings_.min_allowance,

@@ -99,6 +99,7 @@ class Collector {
   Tracer* tracer() const { return tracer_; }
 
   void refresh_settings();
+  std::optional<ReadyFinalizer> take_ready_finalizer();
   void allow_displacement(std::size_t offset);
   // Marks or unmarks one object by hand. The next collection is then a full one.
   void set_mark(const Object& object, bool marked);
@@ -203,6 +204,7 @@ class Collector {
   std::uint64_t steps_run_ = 0;
   std::chrono::nanoseconds last_collection_{};
   bool marks_are_stale_ = false;  // Old objects are no longer known to be fully traced.
+  bool must_be_full_ = false;
   bool lasting_helpers_ = false;
   bool forbids_helpers_ = false;
   std::size_t promised_bytes_ = 0;

@@ -83,11 +83,12 @@ bool Collector::unlock_and_run(Step step, AbortTest abort_test) {
   const std::uint64_t steps_seen = steps_run_;
   const bool whole_heap = step != Step::kPlanned || plan_.scope == Scope::kAll;
   const std::size_t traced = heap_.traced_bytes();
+  const bool leader_only = heap_.occupied_bytes(Layout::kDynamic) > traced / 2;
   const nanoseconds expected = whole_heap && plan_.scope == Scope::kYoung
                                    ? nanoseconds(traced / 4)
                                    : std::max(plan_.expected_stop, nanoseconds(traced / 64));
   const bool pays = cycle_.active || step == Step::kConcurrent || plan_.first_stop_budget == 0ns ||
-                    expected > (lasting_helpers_ ? kWorthWaking : kWorthCreating);
+                    (!leader_only && expected > (lasting_helpers_ ? kWorthWaking : kWorthCreating));
   const unsigned wanted = pays ? helper_count() : 0;
   unlock();
 
@@ -155,7 +156,7 @@ void Collector::begin_cycle(Step step, Stop& stop) {
     client_->on_event(Event::kStart, nullptr);
   }
   const bool minor = step == Step::kPlanned && plan_.scope == Scope::kYoung && !marks_are_stale_ &&
-                     tracker_.may_work();
+                     !must_be_full_ && tracker_.may_work();
   const std::size_t allocated = allocated_since_collection();
   cycle_ = {
       .active = true,
@@ -163,7 +164,7 @@ void Collector::begin_cycle(Step step, Stop& stop) {
       .allocated_at_start = allocated,
       .scanned_at_start = crew_.scanned_bytes(),
       .expected_work = minor ? allocated : std::min(heap_.traced_bytes(), statistics_.live_bytes)};
-  marks_are_stale_ = false;
+  marks_are_stale_ = must_be_full_ = false;
   if (step == Step::kConcurrent) {
     stop.budget = 0ns;
   } else if (step != Step::kComplete) {

@@ -50,12 +50,11 @@ void Disclaimer::select(Heap& heap, ThreadCaches& caches, Tracer& tracer, Scope 
   for_each_unused([&](std::size_t begin, std::size_t end) { unused_.clear(begin, end); });
 }
 
-void Disclaimer::show(Heap& heap, FunctionRef<bool(const Object&)> keep) {
+void Disclaimer::show(const Heap& heap, FunctionRef<bool(const Object&)> keep) {
   for (const Address address : selected_) {
     const std::optional<Object> object = heap.space().find_slot(address);
-    if (!object || keep(*object)) continue;
-    dismissed_.set(object->bit);
-    heap.renew(*object, 1);
+    // It stays old: the links in it and to it are, and a minor collection would not see them.
+    if (object && !keep(*object)) dismissed_.set(object->bit);
   }
   const std::size_t count = selected_.size();
   selected_.clear();

@@ -31,7 +31,7 @@ class Disclaimer {
   // In the stop, once everything else that will survive is marked.
   void select(Heap& heap, ThreadCaches& caches, Tracer& tracer, Scope scope);
   // After that stop, before the lock is released. `keep` sees each selected object.
-  void show(Heap& heap, FunctionRef<bool(const Object&)> keep);
+  void show(const Heap& heap, FunctionRef<bool(const Object&)> keep);
 
  private:
   bool is_dismissed(const Object& object) const {

@@ -153,6 +153,7 @@ void Marker::split(Work work) {
     case Layout::kNoPointers:
       return;
     case Layout::kDynamic:
+      __builtin_prefetch(pointer_to(start));
       if (!set_aside_.push_back(work)) overflowed_ = true;
       return;
     case Layout::kFixed:

@@ -32,7 +32,7 @@ bool WriteTracker::ready() {
   if (refusal_ != nullptr) return false;
   if (!open_ || !pages_.is_intact()) {
     protected_.clear_all();
-    watched_up_to_ = 0;
+    ever_watched_up_to_ = std::max(ever_watched_up_to_, std::exchange(watched_up_to_, 0));
     refusal_ = pages_.open(tracking_ == Tracking::kOn);
     open_ = refusal_ == nullptr;
     if (!open_) return false;
@@ -41,10 +41,13 @@ bool WriteTracker::ready() {
   if (!protected_.grow_to(blocks) || !written_.grow_to(blocks)) return false;
   for (const AddressRange piece : heap_.space().pieces()) {
     if (piece.end <= watched_up_to_) continue;
-    if (!pages_.watch({std::max(piece.begin, watched_up_to_), piece.end})) {
+    const AddressRange unwatched{std::max(piece.begin, watched_up_to_), piece.end};
+    if (!pages_.watch(unwatched)) {
       lose_record();
       return false;
     }
+    // No trace of a lost record may pass for "not written".
+    if (unwatched.begin < ever_watched_up_to_) pages_.unprotect(unwatched);
     watched_up_to_ = piece.end;
   }
   return true;

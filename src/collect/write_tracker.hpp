@@ -66,6 +66,7 @@ class WriteTracker {
   bool open_ = false;
   unsigned failures_ = 0;
   Address watched_up_to_ = 0;
+  Address ever_watched_up_to_ = 0;
   Bitmap protected_;  // By block.
   Bitmap written_;
 

@@ -14,16 +14,23 @@ std::optional<std::size_t> BlockPool::find_run(std::size_t count) {
     }
     lowest_returned_ = SIZE_MAX;
   }
+  const std::size_t hinted = std::min(count, kHintedLengths);
+  std::size_t& hint = search_from_[hinted - 1];
+  hint = first_fit(hint, hinted);
+  const std::size_t first = count == hinted ? hint : first_fit(hint, count);
+  return count <= free_.size() - first ? std::optional(first) : std::nullopt;
+}
+
+// If there is no such run: where one could start once the pool has grown.
+std::size_t BlockPool::first_fit(std::size_t from, std::size_t count) const {
   const std::size_t limit = free_.size();
-  std::size_t& hint = search_from_[std::min(count, kHintedLengths) - 1];
-  std::size_t first = free_.find_set(hint, limit);
+  std::size_t first = free_.find_set(from, limit);
   while (count <= limit - first) {
     const std::size_t end = free_.find_clear(first, first + count);
     if (end == first + count) break;
     first = free_.find_set(end, limit);
   }
-  if (count <= kHintedLengths) hint = first;
-  return count <= limit - first ? std::optional(first) : std::nullopt;
+  return first;
 }
 
 bool BlockPool::grow(std::size_t count) {

@@ -47,6 +47,7 @@ class BlockPool {
   static constexpr std::size_t kHintedLengths = 64;
 
   std::optional<std::size_t> find_run(std::size_t count);
+  std::size_t first_fit(std::size_t from, std::size_t count) const;
   bool grow(std::size_t count);
 
   Space& space_;

@@ -30,10 +30,10 @@ std::size_t Heap::occupied_bytes() const {
   return total;
 }
 
-std::size_t Heap::traced_bytes() const {
+std::size_t Heap::occupied_bytes(Layout layout) const {
   std::size_t total = 0;
   for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-    if (kinds_[kind].has_pointers()) total += occupied_[kind];
+    if (kinds_[kind].layout == layout) total += occupied_[kind];
   }
   return total;
 }

@@ -90,7 +90,10 @@ class Heap {
   // In claimed slots, whether or not the program has them yet.
   std::size_t occupied_bytes(KindId kind) const { return load_relaxed(occupied_[kind]); }
   std::size_t occupied_bytes() const;
-  std::size_t traced_bytes() const;
+  std::size_t occupied_bytes(Layout layout) const;
+  std::size_t traced_bytes() const {
+    return occupied_bytes() - occupied_bytes(Layout::kNoPointers);
+  }
   std::size_t claimed_bytes_ever() const { return load_relaxed(claimed_ever_); }
   std::size_t large_bytes_ever_freed() const { return load_relaxed(large_freed_ever_); }
 

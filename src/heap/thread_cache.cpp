@@ -61,9 +61,10 @@ void for_each_stretch(const Space& space, Address list, std::size_t limit, auto 
 }
 
 void for_each_stretch(const Space& space, const Cursor& cursor, auto visit) {
-  if (cursor.next != cursor.end) {
-    const std::optional<Object> first = space.find_slot(cursor.next);
-    if (first) visit(*first, (cursor.end - cursor.next) / first->bytes);
+  // A fork may have caught the cursor's thread in a fill, where `end` is briefly zero.
+  const auto first = cursor.next < cursor.end ? space.find_slot(cursor.next) : std::nullopt;
+  if (first) {
+    visit(*first, (cursor.end - cursor.next) / first->bytes);
   }
   for_each_stretch(space, cursor.list, cursor.list_limit, visit);
 }
@@ -113,7 +114,10 @@ void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, 
   if (end - first == claim.count) {
     const Address begin = claim.span.begin + first * size.bytes;
     if (must_clear) std::memset(pointer_to(begin), 0, claim.count * size.bytes);
+    store_relaxed(target.end, 0);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     store_relaxed(target.next, begin);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     store_relaxed(target.end, begin + claim.count * size.bytes);
     return;
   }

@@ -83,7 +83,7 @@ int remove_link(WeakLinks& links, void** link) {
 std::optional<ReadyFinalizer> take_ready() {
   if (!collector.finalizers().has_ready()) return std::nullopt;
   const HeapLock lock;
-  return collector.finalizers().take_ready();
+  return collector.take_ready_finalizer();
 }
 
 }  // namespace

@@ -32,14 +32,15 @@ bool enable_process_barrier() {
          os::system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
-void process_barrier() {
+bool process_barrier() {
   if (!os::in_sandbox() &&
       os::system_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) {
-    return;
+    return true;
   }
   // A sandbox has come since. A store is visible within microseconds, or at the next timer tick.
   const std::chrono::nanoseconds until = monotonic_time() + std::chrono::milliseconds(20);
   while (monotonic_time() < until) os::sleep_for(until - monotonic_time());
+  return false;
 }
 
 void Mutex::lock_contended() {
