@@ -26,12 +26,16 @@ inline bool is_readable(Address address) {
 class StackMemory {
  public:
   explicit StackMemory(const Thread* thread) {
-    if (thread != nullptr) set_stack(thread->stack(), thread->is_main());
+    if (thread == nullptr) return;
+    stack_ = thread->stack();
+    if (thread->is_main() && stack_.size() > kSureOfMainStack) {
+      stack_.begin = stack_.end - kSureOfMainStack;
+    }
   }
 
   // For the calling thread: `sp` is that of a frame above the caller's.
   void trust_live(Address sp) {
-    if (stack_.end == 0) set_stack(os::known_own_stack(sp), true);
+    if (stack_.end == 0) stack_ = os::known_own_stack(sp);
     window_ = {sp - cpu::kScratchBelowSp, stack_.contains(sp) ? stack_.end : align_up(sp, kPage)};
   }
 
@@ -47,11 +51,6 @@ class StackMemory {
   static constexpr std::size_t kPage = kSmallestPage;
   // With no limit on its size, other mappings may come to lie within the main stack's bounds.
   static constexpr std::size_t kSureOfMainStack = 128 << 20;
-
-  void set_stack(AddressRange stack, bool may_be_main) {
-    stack_ = stack;
-    if (may_be_main && stack.size() > kSureOfMainStack) stack_.begin = stack.end - kSureOfMainStack;
-  }
 
   [[gnu::noinline]] bool widen(AddressRange wanted) {
     AddressRange pages{align_down(wanted.begin, kPage), align_up(wanted.end, kPage)};

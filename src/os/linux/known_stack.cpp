@@ -4,8 +4,11 @@
 
 #include <atomic>
 
+#include "os/linux/system_call.hpp"
 #include "os/thread_memory.hpp"
 #include "os/threads.hpp"
+
+extern "C" void* __libc_stack_end;
 
 namespace stillpoint::os {
 namespace {
@@ -17,16 +20,15 @@ constinit thread_local AddressRange known;
 
 }  // namespace
 
-// libc puts a thread's descriptor at the cold end of its stack, and a guard page at the other.
+// It starts from the cold end, where libc puts the descriptor of every thread but the first, and
+// goes down page by page. The guard page stops it from straying into another mapping.
 AddressRange known_own_stack(Address sp) {
   if (known.end == 0) {
-    const Address descriptor = current_thread_handle();
-    const AddressRange start = current_thread_id() == first_thread_id()
-                                   ? current_stack(false).bounds
-                                   : AddressRange{align_down(descriptor, page_size()), descriptor};
-    known.begin = start.begin;
+    const bool is_first = system_call(SYS_gettid) == system_call(SYS_getpid);
+    const Address end = is_first ? address_of(__libc_stack_end) : current_thread_handle();
+    known.begin = align_down(end, page_size());
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    known.end = start.end;
+    known.end = end;
   }
   for (Address begin = known.begin; sp < begin && begin - sp <= kFurthestProbe;) {
     if (!is_readable({begin - 1, begin})) break;
