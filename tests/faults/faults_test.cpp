@@ -274,6 +274,29 @@ TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
   EXPECT_DEATH(run(load.link()), "the fault function returned from null access");
 }
 
+TEST_F(Faults, AThreadWithNoStackLeftCanBeStopped) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  std::atomic<Thread*> attached{nullptr};
+  std::atomic<ChainFunction> chain[3] = {catcher.link().function, nullptr, nullptr};
+  std::thread thread(on_small_stack, [&] {
+    Thread& self = *Thread::attach();
+    const Address room = address_of(__builtin_frame_address(0)) - self.stack().begin;
+    const Function spinner(
+        {.local_bytes = static_cast<unsigned>(room - 1024), .deed = Deed::kSpin});
+    chain[1] = spinner.link().function;
+    attached = &self;
+    EXPECT_GT(run_chain(reinterpret_cast<const Link*>(chain)), Function::kCaught);
+  });
+  while (attached == nullptr) std::this_thread::yield();
+  for (bool is_full = false; !is_full;) {
+    handshake(*attached, [&](const StoppedThread& stopped) {
+      is_full = stopped.context().sp() < stopped.thread().stack().begin + 1024;
+    });
+  }
+  chain[2] = divide.link().function;
+  thread.join();
+}
+
 TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
   ASSERT_TRUE(catch_faults(throw_fault));
   std::atomic<bool> done{false};

@@ -151,6 +151,34 @@ TEST(CodeMap, LookupsAreRightInSignalHandlersAndOtherThreadsDuringChanges) {
   EXPECT_EQ(wrong_answers, 0);
 }
 
+// The lookup passes through a neighbour. At each of its instructions in turn, that neighbour is
+// removed and its memory reused.
+TEST(CodeMap, ALookupSurvivesRecyclingAtEveryInstruction) {
+  constexpr Address kOthers = 1000;
+  static int steps_to_go = 0;
+  static const auto other = [](Address i) {
+    return AddressRange::of(pointer_to(kBase / 2 + 128 * i), 8);
+  };
+  std::signal(SIGTRAP, [](int) {
+    if (steps_to_go-- != 0) return;
+    unregister_code(kBase + 64);
+    for (Address i = 0; i < kOthers; ++i) unregister_code(other(i).begin);
+    for (Address i = 0; i < 2 * kOthers; ++i) add(other(i));
+  });
+  const Link look_up{[](const Link*) -> std::uint64_t {
+    return find_code(kBase + 3).value_or(CodeInfo{}).range.begin;
+  }};
+  ASSERT_EQ(add({kBase, kBase + 8}), CodeStatus::kOk);
+  ASSERT_EQ(run_chain(&look_up), kBase);
+  for (int step = 0; steps_to_go <= 0; ++step) {
+    for (Address i = 0; i < 2 * kOthers; ++i) unregister_code(other(i).begin);
+    for (Address i = 0; i < kOthers; ++i) add(other(i));
+    add({kBase + 64, kBase + 72});
+    steps_to_go = step;
+    ASSERT_EQ(run_chain_stepping(&look_up), kBase) << "at step " << step;
+  }
+}
+
 TEST(CodeMap, WorksInAChildForkedDuringChanges) {
   ASSERT_EQ(add({kBase + 64, kBase + 65}), CodeStatus::kOk);
   std::atomic<bool> done{false};
