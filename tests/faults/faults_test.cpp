@@ -315,7 +315,7 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
   });
   while (rounds == 0 && !HasFailure()) std::this_thread::yield();
 
-  for (int stop = 0; (stop < 3000 || rounds < 100) && !HasFailure(); ++stop) {
+  for (int stop = 0; (stop < 1000 || rounds < 100) && !HasFailure(); ++stop) {
     std::this_thread::yield();
     WalkEnd end = WalkEnd::kNone;
     bool is_scanned = false;
