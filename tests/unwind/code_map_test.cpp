@@ -304,6 +304,69 @@ TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
   }
 }
 
+// Walks from the first instruction of a function that has these rules.
+WalkEnd walk_with(std::vector<std::uint8_t> instructions, Address sp,
+                  Address* caller_ip = nullptr) {
+  constexpr AddressRange kCode{0x3000, 0x3010};
+  std::uint8_t table[256];
+  dwarf::ByteWriter out(table);
+  dwarf::write_fde(
+      {dwarf::standard_cie(), kCode, AddressRange::of(instructions.data(), instructions.size())},
+      out);
+  EXPECT_EQ(register_code({.range = kCode, .eh_frame = {table, out.size()}}), CodeStatus::kOk);
+  Context context;
+  context.set_ip(kCode.begin + 1);
+  context.set_sp(sp);
+  StackWalker walker(context, nullptr);
+  while (walker.next()) {
+    if (caller_ip != nullptr) *caller_ip = walker.frame().ip();
+  }
+  unregister_code(kCode.begin);
+  return walker.end();
+}
+
+TEST(Damage, EachKindEndsTheWalkWithItsReason) {
+  using namespace dwarf;
+  Address stack[2] = {0x5555, 0};
+  const Address sp = address_of(stack);
+  EXPECT_EQ(walk_with({}, sp), WalkEnd::kNoRules);
+  EXPECT_EQ(walk_with({}, sp + 8), WalkEnd::kOutermost);
+  for (const Address wild : {Address{0}, Address{8}, ~Address{0} - 3, Address{1} << 62}) {
+    EXPECT_EQ(walk_with({}, wild), WalkEnd::kUnreadableStack);
+  }
+  EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
+  EXPECT_EQ(walk_with({kSameValue, cpu::kReturnColumn}, sp), WalkEnd::kNoProgress);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x2f, 0xfd, 0xff}, sp), WalkEnd::kBadRules);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x31, 0x30, 0x1b}, sp), WalkEnd::kBadRules);
+  EXPECT_EQ(walk_with({kDefineCfaExpression, 2, 0x38, 0x06}, sp), WalkEnd::kUnreadableStack);
+}
+
+TEST(Expressions, ComputeWhatDwarfSays) {
+  const std::pair<std::vector<std::uint8_t>, std::int64_t> cases[] = {
+      {{0x37, 0x33, 0x1c}, 4},                            // 7 - 3
+      {{0x09, 0xf7, 0x32, 0x1b}, -4},                     // -9 / 2
+      {{0x3e, 0x34, 0x1d, 0x35, 0x1e}, 10},               // 14 % 4 * 5
+      {{0x11, 0x70, 0x32, 0x26}, -4},                     // -16 >> 2, signed
+      {{0x0a, 0x00, 0x01, 0x34, 0x25, 0x31, 0x24}, 32},   // 256 >> 4 << 1
+      {{0x09, 0xff, 0x30, 0x2d, 0x23, 0x80, 0x01}, 129},  // (-1 < 0) + 128
+      {{0x31, 0x32, 0x33, 0x17}, 2},                      // Rotating 1 2 3 gives 3 1 2.
+      {{0x31, 0x32, 0x33, 0x17, 0x13, 0x13}, 3},
+      {{0x35, 0x36, 0x37, 0x15, 0x02, 0x14, 0x16, 0x1c}, 2},  // pick, over, swap, minus
+      {{0x35, 0x1f, 0x19, 0x20}, -6},                         // ~abs(-5)
+      {{0x39, 0x31, 0x28, 0x01, 0x00, 0x33}, 9},              // A branch that is taken,
+      {{0x39, 0x30, 0x28, 0x01, 0x00, 0x33}, 3},              // and one that is not.
+      {{0x70 + cpu::kStackPointer, 0x00, 0x94, 0x02}, 0x5678},
+  };
+  const Address word = 0x12345678;
+  for (auto [code, expected] : cases) {
+    const auto size = static_cast<std::uint8_t>(code.size());
+    code.insert(code.begin(), {dwarf::kValueExpression, cpu::kReturnColumn, size});
+    Address result = 0;
+    walk_with(code, address_of(&word), &result);
+    EXPECT_EQ(static_cast<std::int64_t>(result), expected);
+  }
+}
+
 TEST(Tables, SurviveDamage) {
   const auto* real = pointer_to<const std::uint8_t>(records_near(dlsym(RTLD_NEXT, "qsort")).begin);
   std::mt19937 random(3);

@@ -14,102 +14,14 @@
 #include <random>
 #include <thread>
 
-#include "unwind/cfa_program.hpp"
+#include "unwind/chains.hpp"
 #include "unwind/eh_frame.hpp"
-#include "unwind/generated_code.hpp"
 
 namespace stillpoint::testing {
 namespace {
 
 // Enough walks for rules to come from the tables at first, and from the cache in the end.
 constexpr int kColdAndWarm = 150;
-
-// The end of a chain: a function to run.
-std::function<void()> at_leaf;
-const Link kLeaf{[](const Link*) -> std::uint64_t {
-  at_leaf();
-  return 0;
-}};
-
-std::uint64_t run(std::vector<Link> chain, std::function<void()> leaf) {
-  at_leaf = std::move(leaf);
-  chain.push_back(kLeaf);
-  return run_chain(chain.data());
-}
-
-std::deque<Function> functions_of_every_shape(CodeVisibility visibility = {}) {
-  std::deque<Function> all;
-  for (unsigned i = 0; i < 24; ++i) {
-    all.emplace_back(Shape{.saved = i % 6,
-                           .local_bytes = i % 5 == 0 ? 5000 : 8 * i,
-                           .frame_pointer = i / 6 % 2 == 1,
-                           .saves_by_moving = i >= 12,
-                           .visibility = visibility});
-  }
-  return all;
-}
-
-std::vector<Link> links_to(const std::deque<Function>& functions) {
-  std::vector<Link> links;
-  links.reserve(functions.size());
-  for (const Function& function : functions) links.push_back(function.link());
-  return links;
-}
-
-// Native links, through real libraries where possible.
-
-[[gnu::noinline]] std::uint64_t with_alloca(const Link* link) {
-  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
-  bytes[0] = 0;
-  return run_chain(link) + bytes[0];
-}
-
-// GCC describes this frame with expressions.
-[[gnu::noinline]] std::uint64_t with_realigned_stack(const Link* link) {
-  alignas(128) volatile char aligned[128];
-  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
-  aligned[0] = 0;
-  bytes[0] = 0;
-  return run_chain(link) + bytes[0] + aligned[0];
-}
-
-std::uint64_t through_qsort(const Link* link) {
-  int numbers[2] = {};
-  const auto compare = [](const void*, const void*, void* rest) {
-    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) & 0);
-  };
-  qsort_r(numbers, 2, sizeof(int), compare, const_cast<Link*>(link));
-  return 0;
-}
-
-std::uint64_t through_the_loader(const Link* link) {
-  const auto visit = [](dl_phdr_info*, std::size_t, void* rest) {
-    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) | 1);
-  };
-  dl_iterate_phdr(visit, const_cast<Link*>(link));
-  return 0;
-}
-
-std::uint64_t through_a_stream(const Link* link) {
-  struct Buffer : std::streambuf {
-    int overflow(int) override { return static_cast<int>(run_chain(rest) & 0); }
-    const Link* rest = nullptr;
-  } buffer;
-  buffer.rest = link;
-  std::ostream(&buffer) << 7;
-  return 0;
-}
-
-template <int kFlags>
-std::uint64_t through_a_signal(const Link* link) {
-  static const Link* rest = nullptr;
-  rest = link;
-  struct sigaction action = {};
-  action.sa_handler = [](int) { run_chain(rest); };
-  action.sa_flags = SA_NODEFER | kFlags;
-  sigaction(kFlags == 0 ? SIGUSR1 : SIGUSR2, &action, nullptr);
-  return raise(kFlags == 0 ? SIGUSR1 : SIGUSR2);
-}
 
 struct Sighting {
   Address ip;
@@ -499,69 +411,6 @@ TEST(Damage, ARingOfTransitionRecordsEndsTheWalk) {
         [] { EXPECT_EQ(walk_stack([](const Frame&) { return true; }), WalkEnd::kNoRules); });
   }
   set_newest_transition(self, nullptr);
-}
-
-// Walks from the first instruction of a function that has these rules.
-WalkEnd walk_with(std::vector<std::uint8_t> instructions, Address sp,
-                  Address* caller_ip = nullptr) {
-  constexpr AddressRange kCode{0x3000, 0x3010};
-  std::uint8_t table[256];
-  dwarf::ByteWriter out(table);
-  dwarf::write_fde(
-      {dwarf::standard_cie(), kCode, AddressRange::of(instructions.data(), instructions.size())},
-      out);
-  EXPECT_EQ(register_code({.range = kCode, .eh_frame = {table, out.size()}}), CodeStatus::kOk);
-  Context context;
-  context.set_ip(kCode.begin + 1);
-  context.set_sp(sp);
-  StackWalker walker(context, nullptr);
-  while (walker.next()) {
-    if (caller_ip != nullptr) *caller_ip = walker.frame().ip();
-  }
-  unregister_code(kCode.begin);
-  return walker.end();
-}
-
-TEST(Damage, EachKindEndsTheWalkWithItsReason) {
-  using namespace dwarf;
-  Address stack[2] = {0x5555, 0};
-  const Address sp = address_of(stack);
-  EXPECT_EQ(walk_with({}, sp), WalkEnd::kNoRules);
-  EXPECT_EQ(walk_with({}, sp + 8), WalkEnd::kOutermost);
-  for (const Address wild : {Address{0}, Address{8}, ~Address{0} - 3, Address{1} << 62}) {
-    EXPECT_EQ(walk_with({}, wild), WalkEnd::kUnreadableStack);
-  }
-  EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
-  EXPECT_EQ(walk_with({kSameValue, cpu::kReturnColumn}, sp), WalkEnd::kNoProgress);
-  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x2f, 0xfd, 0xff}, sp), WalkEnd::kBadRules);
-  EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x31, 0x30, 0x1b}, sp), WalkEnd::kBadRules);
-  EXPECT_EQ(walk_with({kDefineCfaExpression, 2, 0x38, 0x06}, sp), WalkEnd::kUnreadableStack);
-}
-
-TEST(Expressions, ComputeWhatDwarfSays) {
-  const std::pair<std::vector<std::uint8_t>, std::int64_t> cases[] = {
-      {{0x37, 0x33, 0x1c}, 4},                            // 7 - 3
-      {{0x09, 0xf7, 0x32, 0x1b}, -4},                     // -9 / 2
-      {{0x3e, 0x34, 0x1d, 0x35, 0x1e}, 10},               // 14 % 4 * 5
-      {{0x11, 0x70, 0x32, 0x26}, -4},                     // -16 >> 2, signed
-      {{0x0a, 0x00, 0x01, 0x34, 0x25, 0x31, 0x24}, 32},   // 256 >> 4 << 1
-      {{0x09, 0xff, 0x30, 0x2d, 0x23, 0x80, 0x01}, 129},  // (-1 < 0) + 128
-      {{0x31, 0x32, 0x33, 0x17}, 2},                      // Rotating 1 2 3 gives 3 1 2.
-      {{0x31, 0x32, 0x33, 0x17, 0x13, 0x13}, 3},
-      {{0x35, 0x36, 0x37, 0x15, 0x02, 0x14, 0x16, 0x1c}, 2},  // pick, over, swap, minus
-      {{0x35, 0x1f, 0x19, 0x20}, -6},                         // ~abs(-5)
-      {{0x39, 0x31, 0x28, 0x01, 0x00, 0x33}, 9},              // A branch that is taken,
-      {{0x39, 0x30, 0x28, 0x01, 0x00, 0x33}, 3},              // and one that is not.
-      {{0x70 + cpu::kStackPointer, 0x00, 0x94, 0x02}, 0x5678},
-  };
-  const Address word = 0x12345678;
-  for (auto [code, expected] : cases) {
-    const auto size = static_cast<std::uint8_t>(code.size());
-    code.insert(code.begin(), {dwarf::kValueExpression, cpu::kReturnColumn, size});
-    Address result = 0;
-    walk_with(code, address_of(&word), &result);
-    EXPECT_EQ(static_cast<std::int64_t>(result), expected);
-  }
 }
 
 TEST(Damage, RandomStacksOfRealReturnAddressesNeverCrashAWalk) {
