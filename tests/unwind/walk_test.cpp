@@ -16,6 +16,7 @@
 
 #include "unwind/chains.hpp"
 #include "unwind/eh_frame.hpp"
+#include "unwind_facts.hpp"
 
 namespace stillpoint::testing {
 namespace {
