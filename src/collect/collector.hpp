@@ -38,6 +38,7 @@ struct Statistics {
   std::size_t live_bytes = 0;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered for reading.
 class Collector {
  public:
   // Once, with the lock held. Without address space for a heap, every allocation fails.

@@ -20,6 +20,7 @@
 namespace stillpoint::gc {
 
 // Needs the heap lock, except for start_helpers.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what markers poll has its own line.
 class MarkCrew {
  public:
   static constexpr unsigned kMaxHelpers = 15;

@@ -60,8 +60,7 @@ void Marker::push(const Object& object) {
 
 inline Sieve Marker::sieve(Offsets offsets) const {
   const Space& space = heap_.space();
-  return {space.descriptor_table(), space.unreached(),
-          role_ == Role::kAlone ? nullptr : space.helper_marks(),
+  return {space.descriptor_table(), space.unreached(), space.helper_marks(), role_ != Role::kAlone,
           offsets == Offsets::kAny ? displacements_.any() : displacements_.registered()};
 }
 
@@ -223,7 +222,6 @@ void Marker::follow_chain() {
       const Address block_start = base + block * kBlockBytes;
       // A piece of a larger object has no neighbours of its own shape.
       const std::size_t reach = entry.granules * kGranuleBytes == bytes ? kBlockBytes : 0;
-      const BitWord* const helper_marks = tables.helper_marks;
 
       for (Address next = base + work.offset(); next != 0;) {
         Address at = std::exchange(next, 0);
@@ -236,7 +234,7 @@ void Marker::follow_chain() {
           if (word - block_start < reach && slot * bytes == word - block_start && next == 0) {
             const std::size_t bit = block * kMaxSlotsPerSpan + slot;
             BitWord unmarked = load_relaxed(tables.unreached[bit / kWordBits]);
-            if (helper_marks != nullptr) unmarked &= ~load_relaxed(helper_marks[bit / kWordBits]);
+            if (tables.has_helpers) unmarked &= ~load_relaxed(tables.helper_marks[bit / kWordBits]);
             if ((unmarked >> bit % kWordBits & 1) != 0 && mark(bit)) next = word;
           } else if (const auto target = tables.test<cpu::OneLane>(word - base);
                      target.unmarked != 0 && mark(target.bit) &&

@@ -64,7 +64,8 @@ struct Target {
 struct Sieve {
   const std::uint64_t* descriptors;
   const BitWord* unreached;
-  const BitWord* helper_marks;  // Null while no helper has any.
+  const BitWord* helper_marks;
+  bool has_helpers;
   AllowedOffsets allowed;
 
   // Takes offsets below the heap's extent. Outside any span they come to a bit that is never set.
@@ -82,7 +83,7 @@ struct Sieve {
     const Vector bit = span / kGranuleBytes + slot;
 
     Vector word = Lanes::gather(unreached, bit / kWordBits);
-    if (helper_marks != nullptr) word &= ~Lanes::gather(helper_marks, bit / kWordBits);
+    if (has_helpers) word &= ~Lanes::gather(helper_marks, bit / kWordBits);
     return {start << Work::kOffsetShift | (entry & Work::kShapeMask), bit,
             word >> bit % kWordBits & allowed.test<Lanes>(offset - start)};
   }

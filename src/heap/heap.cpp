@@ -85,9 +85,10 @@ std::optional<BlockRun> Heap::open_span(KindId kind, std::size_t object_bytes,
     describe_large(head, 0);
     return run;
   }
-  for (std::uint8_t depth = 0; depth < blocks; ++depth) {
-    space_.set_descriptor(head + depth, {static_cast<std::uint16_t>(object_bytes / kGranuleBytes),
-                                         kind, depth, small->reciprocal});
+  for (std::size_t depth = 0; depth < blocks; ++depth) {
+    space_.set_descriptor(head + depth,
+                          {static_cast<std::uint16_t>(object_bytes / kGranuleBytes), kind,
+                           static_cast<std::uint8_t>(depth), small->reciprocal});
   }
   return run;
 }

@@ -158,7 +158,7 @@ TEST_F(Marking, TheWideSieveAgreesWithTheNarrowOne) {
   displacements.allow(100);
   for (int turn = 0; turn < 300; ++turn) {
     displacements.allow_all(turn % 2 == 0);
-    const Sieve sieve{space.descriptor_table(), space.unreached(), space.helper_marks(),
+    const Sieve sieve{space.descriptor_table(), space.unreached(), space.helper_marks(), true,
                       displacements.registered()};
     std::array<std::uint64_t, 100> offsets;
     for (std::uint64_t& offset : offsets) offset = random() % space.extent() / 4 * 4;

@@ -100,7 +100,7 @@ TEST_F(HeapTest, NoSlotIsClaimedTwiceAndReclaimingFreesExactlyTheUnreached) {
     const Scope scope = round % 3 == 0 ? Scope::kAll : Scope::kYoung;
     for (int i = 0; i < 40; ++i) {
       Claim claim;
-      const std::size_t size_class = 1 + random() % 8 * 7;
+      const std::size_t size_class = 1 + random() % 8 * (kClassCount - 2) / 7;
       ASSERT_TRUE(heap->claim_slots(kNormalKind, size_class, 1 + random() % 300, SIZE_MAX, claim));
       space.for_each_slot(
           space.block_at(claim.span.begin), [&](std::size_t index) { return claim.slots[index]; },
@@ -133,7 +133,7 @@ TEST(KindTable, DescriptorsNameExactlyTheWordsOfTheirBitmaps) {
   for (int turn = 0; turn < 500; ++turn) {
     const std::size_t words = 1 + random() % 150;
     const std::size_t elements = 1 + random() % 3;
-    const Address bitmap[] = {random() | random(), random() & random(), random()};
+    const Address bitmap[] = {random() | 0xff00ff, random() & 0xf0f0f0f0f0f0, random()};
     std::vector<Address> object(words * elements + 1);
     object.back() = kinds.describe(bitmap, words);
     if (elements > 1) object.back() = kinds.describe_array(object.back(), words * sizeof(Address));

@@ -106,6 +106,8 @@ void on_malloc_coroutine(const Action& wait) {
 
 void on_heap_coroutine(const Action& wait) { run_on(GC_malloc_atomic(100 * KiB), 100 * KiB, wait); }
 
+void on_scanned_coroutine(const Action& wait) { run_on(GC_malloc(100 * KiB), 100 * KiB, wait); }
+
 // As Nix runs a source filter.
 void on_rooted_coroutine(const Action& wait) {
   constexpr std::size_t bytes = 256 * KiB;
@@ -173,6 +175,7 @@ constexpr std::pair<const char*, Place> places[] = {
     {"SignalStack", on_signal_stack},
     {"MallocCoroutine", on_malloc_coroutine},
     {"HeapCoroutine", on_heap_coroutine},
+    {"ScannedHeapCoroutine", on_scanned_coroutine},
     {"RootedCoroutine", on_rooted_coroutine},
     {"BehindPthreadSigmask", with_signals_blocked<pthread_sigmask>},
     {"BehindSigprocmask", with_signals_blocked<sigprocmask>},

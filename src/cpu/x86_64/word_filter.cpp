@@ -1,7 +1,10 @@
 #include "cpu/word_filter.hpp"
 
 #include <immintrin.h>
+
+#define _Bool bool  // glibc 2.36 uses it there, and strict C++ has none.
 #include <sys/platform/x86.h>
+#undef _Bool
 
 #include <algorithm>
 #include <array>
@@ -12,7 +15,7 @@ namespace {
 
 // Eight words come from at most two cache lines. Loading those whole and shifting the words out
 // never touches a line that the range does not, and costs no branch for objects up to 64 bytes.
-[[gnu::target("avx512f,bmi2,popcnt"), gnu::no_sanitize("address", "thread")]] std::uint64_t*
+__attribute__((target("avx512f,bmi2,popcnt"), no_sanitize("address", "thread"))) std::uint64_t*
 filter_words_by_eight(std::span<const AddressRange> ranges, Address base, std::size_t extent,
                       std::uint64_t* offsets) {
   const __m512i bases = _mm512_set1_epi64(static_cast<long long>(base));
@@ -52,7 +55,7 @@ alignas(32) constexpr auto kPackings = [] {
   return packings;
 }();
 
-[[gnu::target("avx2,popcnt"), gnu::no_sanitize("address", "thread")]] std::uint64_t*
+__attribute__((target("avx2,popcnt"), no_sanitize("address", "thread"))) std::uint64_t*
 filter_words_by_four(std::span<const AddressRange> ranges, Address base, std::size_t extent,
                      std::uint64_t* offsets) {
   // AVX2 compares only signed numbers; flipping the top bit of both sides makes it unsigned.
