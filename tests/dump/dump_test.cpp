@@ -237,6 +237,7 @@ TEST_F(DumpFile, IsValidWhereverTheFileMustEnd) {
 
 TEST_F(DumpFile, GoesDownAPipe) {
   FILE* pipe = popen(("cat >'" + file.string() + "'").c_str(), "w");
+  if (pipe == nullptr) FAIL();
   EXPECT_EQ(dump_threads_to_descriptor(fileno(pipe)), DumpStatus::kComplete);
   pclose(pipe);
   EXPECT_EQ(read()["pid"], getpid());
