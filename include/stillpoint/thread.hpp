@@ -210,13 +210,16 @@ STILLPOINT_API unsigned discover_threads();
 // call in a blocking region.
 STILLPOINT_API int create_thread(NativeHandle* handle, const void* attributes,
                                  void* (*start)(void*), void* argument);
+// Returns once a thread from create_thread has attached, so that it can be found. Returns at once
+// for any other handle, and while the caller lists or holds threads, since none can attach then.
+STILLPOINT_API void await_thread_start(NativeHandle handle);
 STILLPOINT_API int join_thread(NativeHandle handle, void** exit_value);
 STILLPOINT_API int disown_thread(NativeHandle handle);  // pthread_detach
 [[noreturn]] STILLPOINT_API void exit_thread(void* exit_value);
 
 // Runs `body` in a blocking region: no stop interrupts the thread or waits for it, and it cannot
 // leave while the world is stopped. `body` must leave managed memory alone. Its frames are not
-// roots. It may throw or be cancelled, but it may not longjmp out or switch fibers.
+// roots. It may throw, longjmp out or be cancelled, but it may not switch fibers.
 STILLPOINT_API void run_blocking(FunctionRef<void()> body);
 // Inside a blocking region, runs `body` as an ordinary thread again. The two nest to any depth.
 STILLPOINT_API void run_active(FunctionRef<void()> body);

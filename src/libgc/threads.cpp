@@ -127,6 +127,7 @@ void GC_start_world_external() {
 }
 
 void GC_suspend_thread(void* handle) {
+  await_thread_start(address_of(handle));
   const ThreadRef thread = find(handle);
   if (!thread.alive()) return;
   if (thread.get() == Thread::current()) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stillpoint/context.hpp>
+#include <stillpoint/function_ref.hpp>
 #include <stillpoint/thread.hpp>
 
 #include <atomic>
@@ -54,8 +55,16 @@ void thaw(NativeId id, InterruptState& state, const Context& context);
 // Why a thread may not be answering, in a few words.
 const char* explain_silence(NativeId id);
 
+// Whether the kernel, a debugger or job control keeps the thread from running any code for now.
+bool is_detained(NativeId id);
+
 // Whether interrupt() might freeze the thread.
 bool may_freeze(const InterruptState& state, Urgency urgency);
+
+// Runs `wait`, in which a thread that counts as still may sleep for long. Even with interrupts
+// held, the thread takes part in what libc does on every thread, such as setuid. No handler of the
+// program is let in, but a late interruption may be.
+void wait_serving_libc(FunctionRef<void()> wait);
 
 // While this lives the calling thread runs no handler, ours or the program's.
 class InterruptsHeld {

@@ -28,6 +28,15 @@ struct LifeHooks {
 void install_life_hooks(const LifeHooks& hooks);
 void watch_thread_exit();
 
+// From arm to disarm, `on_left` runs if longjmp, a cancellation or a thread's exit discards the
+// frame that holds the guard, with or without unwind tables. That disarms it. An exception does
+// neither. Guards nest, and must lie on the real stack. Neither call enters the kernel.
+struct FrameGuard {
+  void* words[4];
+};
+void arm(FrameGuard& guard, void (*on_left)(void*), void* argument);
+void disarm(FrameGuard& guard);
+
 // For a lock of a later layer. `after` runs in parent and child.
 void guard_fork(void (*before)(), void (*after)());
 

@@ -14,4 +14,5 @@ target_sources(stillpoint_objects PRIVATE
   request.cpp
   roots.cpp
   stop.cpp
+  unknown_stacks.cpp
 )

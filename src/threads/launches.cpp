@@ -21,8 +21,8 @@ namespace {
 struct Launch {
   explicit Launch(unsigned) {}
 
-  void* value = nullptr;  // First the argument, and at last the exit value.
-  void* (*start)(void*) = nullptr;
+  void* value = nullptr;            // First the argument, and at last the exit value.
+  void* (*start)(void*) = nullptr;  // Null once the thread has attached, or never will.
   ThreadRecord* record = nullptr;
   NativeHandle handle = 0;
   NativeHandle* handle_out = nullptr;  // Null once filed.
@@ -68,8 +68,8 @@ void file(Launch& launch, NativeHandle handle) {
   *std::exchange(launch.handle_out, nullptr) = handle;
   // An earlier thread with this handle was joined behind our back.
   if (Launch* stale = find(handle)) unfile(*stale);
-  if (!launch.joinable) return;
   launch.handle = handle;
+  if (!launch.joinable) return;
   ++launch.holders;
   bucket_of(handle).push_front(launch);
 }
@@ -86,6 +86,13 @@ void drop(NativeHandle handle, std::uint64_t serial) {
   const registry::Lock lock;
   Launch* launch = find(handle);
   if (launch != nullptr && launch->serial == serial) unfile(*launch);
+}
+
+bool is_starting(NativeHandle handle) {
+  const registry::Lock lock;
+  return live.find([&](const Launch& launch) {
+    return launch.handle == handle && launch.start != nullptr;
+  }) != nullptr;
 }
 
 void keep_exit_value(void* value) {
@@ -109,7 +116,7 @@ void* run_launch(void* erased) {
     }
     ThreadRecord::current()->note_launched();
     file(launch, os::current_thread_handle());
-    start = launch.start;
+    start = std::exchange(launch.start, nullptr);
     argument = std::exchange(launch.value, nullptr);
     release(launch);
   }
@@ -129,6 +136,7 @@ Launch* prepare_launch(NativeHandle* handle, bool joinable, void* (*start)(void*
   }
   launch->value = argument;
   launch->start = start;
+  launch->handle = 0;
   launch->handle_out = handle;
   launch->joinable = joinable;
   launch->holders = 2;
@@ -157,6 +165,11 @@ int create_thread(NativeHandle* handle, const void* attributes, void* (*start)(v
   return error;
 }
 
+void await_thread_start(NativeHandle handle) {
+  if (registry::is_locked_here()) return;
+  while (is_starting(handle)) wait_stoppably([] { os::sleep_for(std::chrono::microseconds(50)); });
+}
+
 int join_thread(NativeHandle handle, void** exit_value) {
   const std::uint64_t serial = serial_of(handle);
   int error = 0;
@@ -178,6 +191,10 @@ int disown_thread(NativeHandle handle) {
 void exit_thread(void* exit_value) {
   keep_exit_value(exit_value);
   os::exit_thread(exit_value);
+}
+
+void abandon_launches_after_fork() {
+  live.for_each([](Launch& launch) { launch.start = nullptr; });
 }
 
 void visit_launch_roots(FunctionRef<void(AddressRange)> visit) {

@@ -39,8 +39,8 @@ void await_release(ThreadRecord& self) {
     const std::uint32_t bell = release_bell.fetch_or(kSomebodySleeps, std::memory_order_acq_rel);
     if (released()) continue;
     // A suspension may be long, so it sleeps apart, where the end of each stop does not wake it.
-    if (const std::uint32_t count = self.suspend_count.load(std::memory_order_relaxed)) {
-      wait_on_address(self.suspend_count, count);
+    if (self.suspend_count.load(std::memory_order_relaxed) != 0) {
+      await_resume(self);
     } else {
       wait_on_address(release_bell, bell | kSomebodySleeps);
     }
@@ -91,6 +91,14 @@ void Thread::stop_at_poll() {
     }
   }
   errno = saved_errno;
+}
+
+void await_resume(ThreadRecord& self) {
+  os::wait_serving_libc([&] {
+    while (const std::uint32_t count = self.suspend_count.load(std::memory_order_relaxed)) {
+      wait_on_address(self.suspend_count, count);
+    }
+  });
 }
 
 bool refuses_to_stop(ThreadRecord& thread, const Context& context) {

@@ -38,9 +38,12 @@ Arrivals& arrivals();
 // Readies the process for the first request to a running thread. With `spin`, the threads that
 // park next spin briefly before they sleep.
 void prepare_to_request(bool spin);
-// Wakes the threads that have been made Released.
+// Wakes the threads that have been made Released, or suspended since they parked.
 void wake_released_threads();
 void reset_rendezvous_after_fork();
+
+// Sleeps while the caller, which counts as still, is suspended.
+void await_resume(ThreadRecord& self);
 
 // Whether a thread that was interrupted at `context` must be let go. Logs it if so.
 bool refuses_to_stop(ThreadRecord& thread, const Context& context);

@@ -13,6 +13,8 @@
 #include "base/check.hpp"
 #include "cpu/context_call.hpp"
 #include "os/spin.hpp"
+#include "os/threads.hpp"
+#include "threads/parking.hpp"
 #include "threads/registry.hpp"
 
 namespace stillpoint {
@@ -51,12 +53,6 @@ bool try_end_blocking(ThreadRecord& self) {
          try_wake_from_dormancy(self);
 }
 
-[[gnu::noinline]] void await_resume(ThreadRecord& self) {
-  while (const std::uint32_t count = self.suspend_count.load(std::memory_order_relaxed)) {
-    wait_on_address(self.suspend_count, count);
-  }
-}
-
 void end_blocking(ThreadRecord& self) {
   while (!try_end_blocking(self)) await_resume(self);
 }
@@ -67,36 +63,75 @@ void set_region(ThreadRecord& self, Region* region) {
   self.region = region;
 }
 
-void leave_innermost(ThreadRecord& self) {
-  if (self.is_blocking()) {
-    end_blocking(self);
-    set_region(self, self.region->outer);
-  } else {
-    self.region->active_at = 0;
-    begin_blocking(self);
-  }
+// The ways out of a region. A handler may jump out of one that is half entered or half left, so
+// they do only what remains to be done.
+bool counts_as_still(const ThreadRecord& self) {
+  const ThreadState state = self.state();
+  return state == ThreadState::kBlocking || state == ThreadState::kDormant;
 }
 
-// `body` may have detached the thread, and attached it again.
-void run_then_leave(Body body, const Region* region) {
-  body();
+void leave_blocking(ThreadRecord& self) {
+  if (counts_as_still(self)) end_blocking(self);
+  set_region(self, self.region->outer);
+}
+
+void leave_active(ThreadRecord& self) {
+  self.region->active_at = 0;
+  if (!counts_as_still(self)) begin_blocking(self);
+}
+
+// What a frame owes when it ends. The chain is not in the record, because it outlasts a detach.
+struct Departure {
+  void (*leave)(ThreadRecord&);
+  const Region* region;
+  Departure* outer;
+  os::FrameGuard guard;
+};
+constinit thread_local Departure* next_departure = nullptr;
+
+// The body may have detached the thread, and attached it again.
+void depart(void* erased) {
+  const Departure& departure = *static_cast<Departure*>(erased);
   ThreadRecord* self = ThreadRecord::current();
-  if (self != nullptr && self->region == region) leave_innermost(*self);
+  if (self != nullptr && self->region == departure.region) departure.leave(*self);
+  next_departure = departure.outer;
+}
+
+void depart_and_disarm(Departure& departure) {
+  depart(&departure);
+  os::disarm(departure.guard);
+}
+
+// Not instrumented, so that the guard is not moved to a fake frame.
+__attribute__((no_sanitize("address"))) void run_then_leave(auto enter_and_run,
+                                                            void (*leave)(ThreadRecord&),
+                                                            const Region* region) {
+  Departure departure{leave, region, next_departure, {}};
+  os::arm(departure.guard, depart, &departure);
+  next_departure = &departure;
+  enter_and_run();
+  depart_and_disarm(departure);
 }
 
 void blocking_frame(Body body, const Context& caller) {
   ThreadRecord& self = *ThreadRecord::current();
   Region region{caller, self.region};
-  set_region(self, &region);
-  begin_blocking(self);
-  run_then_leave(body, &region);
+  const auto enter_and_run = [&] {
+    set_region(self, &region);
+    begin_blocking(self);
+    body();
+  };
+  run_then_leave(enter_and_run, leave_blocking, &region);
 }
 
 void active_frame(Body body, const Context& caller) {
   ThreadRecord& self = *ThreadRecord::current();
-  end_blocking(self);
-  self.region->active_at = caller.sp();
-  run_then_leave(body, self.region);
+  const auto enter_and_run = [&] {
+    end_blocking(self);
+    self.region->active_at = caller.sp();
+    body();
+  };
+  run_then_leave(enter_and_run, leave_active, self.region);
 }
 
 void saved_context_frame(Body body, const Context& caller) {
@@ -116,9 +151,10 @@ bool can_block(const ThreadRecord* self) {
 extern "C" _Unwind_Reason_Code stillpoint_unwind_region(int, _Unwind_Action actions,
                                                         _Unwind_Exception_Class, _Unwind_Exception*,
                                                         _Unwind_Context*) {
-  ThreadRecord* self = ThreadRecord::current();
-  if ((actions & _UA_CLEANUP_PHASE) != 0 && self != nullptr && self->region != nullptr) {
-    leave_innermost(*self);
+  // Only for exceptions. A cancellation, which is forced, has set off the guard already.
+  const bool is_exception = (actions & _UA_FORCE_UNWIND) == 0;
+  if (is_exception && (actions & _UA_CLEANUP_PHASE) != 0 && next_departure != nullptr) {
+    depart_and_disarm(*next_departure);
   }
   return _URC_CONTINUE_UNWIND;
 }

@@ -5,6 +5,7 @@
 #include "base/check.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
+#include "threads/launches.hpp"
 #include "threads/parking.hpp"
 #include "threads/pool.hpp"
 #include "threads/regions.hpp"
@@ -47,6 +48,7 @@ void forget_parents_threads() {
   }
   waiters.store(0, std::memory_order_relaxed);
   reset_rendezvous_after_fork();
+  abandon_launches_after_fork();
   const bool caller_forked = os::current_thread_id() == os::first_thread_id();
   attached_threads.for_each([&](ThreadRecord& thread) {
     if (caller_forked ? &thread == Thread::current() : thread.is_main()) {

@@ -34,6 +34,15 @@ void withdraw(ThreadRecord& thread) {
   if (thread.change_state(kRequested, kRunning)) arrivals().withdraw_one();
 }
 
+// Looks more than once, because a long system call runs briefly between its waits.
+bool is_detained_or_answers(const ThreadRecord& thread) {
+  for (int look = 0; look < 4; ++look) {
+    if (thread.state() != kRequested || os::is_detained(thread.native_id())) return true;
+    os::sleep_for(1ms);
+  }
+  return false;
+}
+
 }  // namespace
 
 void StopRequest::hold(ThreadRecord& thread) {
@@ -142,11 +151,15 @@ bool StopRequest::await_slowly(nanoseconds patience) {
       next_nudge = std::min(next_nudge, now + back_off);
       back_off = std::min(2 * back_off, kLongestBackOff);
     }
-    const nanoseconds silence = now - last_arrival;
+    nanoseconds silence = now - last_arrival;
     if (silence >= patience ||
         (silence >= kPatienceWithKnownStraggler && only_known_stragglers_remain())) {
-      give_up();
-      return straggler_ == nullptr;
+      if (patience != kDefaultPatience || !excuse_stragglers()) {
+        give_up();
+        return straggler_ == nullptr;
+      }
+      last_arrival = now;
+      silence = 0ns;
     }
     if (now >= next_nudge) {
       nudge_stragglers(silence);
@@ -169,6 +182,20 @@ bool StopRequest::only_known_stragglers_remain() const {
     if (thread->state() == kRequested && !thread->stalled_before.load(std::memory_order_relaxed)) {
       return false;
     }
+  }
+  return true;
+}
+
+// True if the system detains them all. They will answer when it lets them run.
+bool StopRequest::excuse_stragglers() {
+  const ThreadRecord* detained = nullptr;
+  for (const ThreadRecord* thread = held_; thread != nullptr; thread = thread->next_held) {
+    if (!is_detained_or_answers(*thread)) return false;
+    if (thread->state() == kRequested) detained = thread;
+  }
+  if (detained != nullptr && !std::exchange(reported_wait_, true)) {
+    report("still waiting to stop thread ", detained->id(), " (native id ", detained->native_id(),
+           "): ", os::explain_silence(detained->native_id()));
   }
   return true;
 }

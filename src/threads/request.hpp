@@ -29,6 +29,7 @@ class StopRequest {
   void nudge_stragglers(std::chrono::nanoseconds silence);
   bool await_slowly(std::chrono::nanoseconds patience);
   bool only_known_stragglers_remain() const;
+  bool excuse_stragglers();
   void give_up();
 
   unsigned others_;
@@ -37,6 +38,7 @@ class StopRequest {
   bool asked_any_ = false;
   bool asked_hybrid_ = false;
   bool spins_ = false;
+  bool reported_wait_ = false;
 };
 
 // Ends a request. Suspended threads stay still.

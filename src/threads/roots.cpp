@@ -15,6 +15,7 @@
 #include "threads/fiber_table.hpp"
 #include "threads/launches.hpp"
 #include "threads/registry.hpp"
+#include "threads/unknown_stacks.hpp"
 
 namespace stillpoint {
 namespace {
@@ -24,8 +25,8 @@ constexpr std::size_t kDeepestFiber = std::size_t{1} << 30;
 
 class ThreadScanner {
  public:
-  ThreadScanner(ThreadRecord& thread, const RootVisitor& visitor)
-      : thread_(thread), visitor_(visitor), own_(thread.stack()) {}
+  ThreadScanner(ThreadRecord& thread, const RootVisitor& visitor, UnknownStacks& unknown)
+      : thread_(thread), visitor_(visitor), unknown_(unknown), own_(thread.stack()) {}
 
   void scan() {
     if (&thread_ == Thread::current()) thread_.note_own_stacks(os::alternate_stack_in_use());
@@ -122,10 +123,9 @@ class ThreadScanner {
   void scan_unknown_stack(Address sp, Address top) {
     const AddressRange block = visitor_.enclosing_block(sp);
     if (!block.empty()) return visit_frames(block.intersection({top, block.end}));
-    // The mapping may have grown together with its neighbours, which their owners may unmap.
-    const AddressRange mapping = os::mapping_around(sp);
-    os::visit_copy(mapping.intersection({top, mapping.end}),
-                   [this](AddressRange words) { visit(words); });
+    // Words that were visited for another thread have not led to this one's fake frames.
+    if (thread_.fake_stack != nullptr) unknown_ = {};
+    unknown_.scan(sp, top, [this](AddressRange words) { visit(words); });
   }
 
   // Leaves out the frames between each blocking region's entry and the active region inside it.
@@ -150,6 +150,7 @@ class ThreadScanner {
 
   ThreadRecord& thread_;
   const RootVisitor& visitor_;
+  UnknownStacks& unknown_;
   const AddressRange own_;
   AddressRange scanned_own_;
 };
@@ -157,12 +158,15 @@ class ThreadScanner {
 }  // namespace
 
 void visit_thread_roots(ThreadRecord& thread, const RootVisitor& visitor) {
-  ThreadScanner(thread, visitor).scan();
+  UnknownStacks unknown;
+  ThreadScanner(thread, visitor, unknown).scan();
 }
 
 void visit_all_roots(const RootVisitor& visitor) {
   fibers().forget_claims();
-  registry::attached().for_each([&](ThreadRecord& thread) { visit_thread_roots(thread, visitor); });
+  UnknownStacks unknown;
+  registry::attached().for_each(
+      [&](ThreadRecord& thread) { ThreadScanner(thread, visitor, unknown).scan(); });
   fibers().visit_unclaimed(visitor.visit);
   os::for_each_dynamic_tls([&](const os::DynamicTls& module) {
     registry::attached().for_each([&](const ThreadRecord& thread) {

@@ -8,6 +8,7 @@
 #include "base/check.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
+#include "threads/parking.hpp"
 #include "threads/regions.hpp"
 #include "threads/registry.hpp"
 #include "threads/request.hpp"
@@ -161,6 +162,7 @@ unsigned handshake_all(FunctionRef<void(const StoppedThread&)> visit, nanosecond
 StopResult suspend(ThreadRef thread, nanoseconds patience) {
   const auto count_one_more = [](ThreadRecord& held) {
     held.suspend_count.fetch_add(1, std::memory_order_relaxed);
+    if (held.state() == ThreadState::kParked) wake_released_threads();  // To sleep in await_resume.
   };
   ThreadRecord* self = ThreadRecord::current();
   if (self == nullptr || thread.get() != self) {

@@ -523,6 +523,21 @@ TEST(Threads, TheLockKeepsCollectionsOut) {
   GC_pthread_join(collector, nullptr);
 }
 
+TEST(Threads, CanBeSuspendedAsSoonAsCreated) {
+  GC_INIT();
+  for (int round = 0; round < 20; ++round) {
+    std::atomic<bool> done = false;
+    const pthread_t thread = start_gc_thread([&] {
+      while (!done) usleep(100);
+    });
+    GC_suspend_thread(thread);
+    EXPECT_TRUE(GC_is_thread_suspended(thread));
+    GC_resume_thread(thread);
+    done = true;
+    GC_pthread_join(thread, nullptr);
+  }
+}
+
 TEST(Threads, StandStillWhileStoppedOrSuspended) {
   GC_INIT();
   std::atomic<long> progress = 0;

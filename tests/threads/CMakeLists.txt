@@ -1,5 +1,7 @@
 stillpoint_add_test(threads SOURCES registry_test.cpp roots_test.cpp stop_test.cpp
-                    LIBRARIES stillpoint ${CMAKE_DL_LIBS})
+                    no_unwind_tables.c LIBRARIES stillpoint ${CMAKE_DL_LIBS})
+set_source_files_properties(no_unwind_tables.c PROPERTIES
+  COMPILE_OPTIONS "-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-sanitize=all")
 add_library(threads_tls_module MODULE tls_module.c)
 set_target_properties(threads_tls_module PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

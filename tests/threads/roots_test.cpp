@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <deque>
 #include <vector>
 
 #include "threads/support.hpp"
@@ -39,6 +40,7 @@ class Roots {
   }
 
   bool hold(Address number) const { return (tokens_ >> number & 1) != 0; }
+  std::size_t bytes() const { return bytes_; }
   bool cover(Address address) const {
     return std::ranges::any_of(ranges_,
                                [=](AddressRange range) { return range.contains(address); });
@@ -46,6 +48,7 @@ class Roots {
 
  private:
   __attribute__((no_sanitize("address", "thread"), noinline)) void note(AddressRange words) {
+    bytes_ += words.size();
     if (ranges_.size() < ranges_.capacity()) ranges_.push_back(words);
     for (Address at = words.begin; at < words.end; at += sizeof(Address)) {
       const Address number = *pointer_to<Address>(at) - kTokenMask;
@@ -55,6 +58,7 @@ class Roots {
 
   std::vector<AddressRange> ranges_;
   Address tokens_ = 0;
+  std::size_t bytes_ = 0;
 };
 
 [[gnu::noinline]] void holding(Address number, const std::function<void()>& body) {
@@ -219,6 +223,28 @@ TEST(Roots, UnregisteredCoroutineAndTheStackBehindIt) {
   expect_found(2, [](const Body& body) {
     holding(1, [&] { Coroutine(map_stack(), [&] { holding(2, body); }).enter(); });
   });
+}
+
+TEST(Roots, CoroutinesThatShareAMappingHaveItCopiedOnce) {
+  NEEDS_PLAIN_STACKS();
+  constexpr std::size_t kBytes = 32 * kStackBytes;
+  const Address mapping = address_of(map_pages(kBytes + page_size()));
+  mprotect(pointer_to(mapping + kBytes), page_size(), PROT_NONE);
+  std::deque<Subject> subjects;
+  const std::initializer_list<Address> places = {2, 31, 5, 1, 30, 3};
+  for (const Address place : places) {
+    subjects.emplace_back([=](Subject& self) {
+      const Address begin = mapping + place * kStackBytes;
+      Coroutine coroutine({begin, begin + kStackBytes},
+                          [&] { holding(place, [&] { self.idle(); }); });
+      Thread::current()->own_fiber().park([&] { coroutine.enter(); });
+    });
+  }
+  const Roots roots;
+  for (const Address place : places) EXPECT_TRUE(roots.hold(place)) << place;
+  // Each thread's fake frames are looked for in all that may be its stack.
+  if (dlsym(RTLD_DEFAULT, "__asan_get_current_fake_stack") != nullptr) return;
+  EXPECT_LT(roots.bytes(), kBytes + kBytes / 4);
 }
 
 TEST(Roots, OwnStackWithAGuardPageInsideItsBounds) {

@@ -1,8 +1,10 @@
 #include <stillpoint/modules.hpp>
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <csignal>
 #include <deque>
 #include <vector>
@@ -195,6 +197,61 @@ TEST(Blocking, ExceptionsUnwindNestedRegions) {
   EXPECT_EQ(self.state(), ThreadState::kRunning);
 }
 
+TEST(Blocking, LongjmpLeavesTheRegionsThatItCrosses) {
+  static std::jmp_buf target;
+  const Thread& self = *Thread::attach();
+  const auto state_after = [&](void (*jump)()) {
+    if (setjmp(target) == 0) jump();  // NOLINT(cert-err52-cpp)
+    return self.state();
+  };
+  static constexpr auto kJump = [] { std::longjmp(target, 1); };  // NOLINT(cert-err52-cpp)
+  EXPECT_EQ(state_after([] { run_blocking(kJump); }), ThreadState::kRunning);
+  run_blocking([&] {
+    EXPECT_EQ(state_after([] { run_active(kJump); }), ThreadState::kBlocking);
+    EXPECT_EQ(state_after([] { run_active([] { run_blocking(kJump); }); }), ThreadState::kBlocking);
+  });
+  EXPECT_EQ(self.state(), ThreadState::kRunning);
+  // An exception must leave no guard behind for the next jump to find.
+  EXPECT_THROW(run_blocking([] { throw 1; }), int);
+  EXPECT_EQ(state_after([] { run_blocking(kJump); }), ThreadState::kRunning);
+}
+
+extern "C" void call_without_unwind_tables(void (*function)());
+
+TEST(Blocking, CancellationLeavesEachRegionOnceWithOrWithoutUnwindTables) {
+  static std::vector<ThreadState> states;
+  struct Witness {
+    ~Witness() { states.push_back(Thread::current()->state()); }
+  };
+  static constexpr auto kCancel = [] {
+    pthread_cancel(pthread_self());
+    pthread_testcancel();
+  };
+  const auto with_tables = [](void*) -> void* {
+    const Witness outside;
+    run_blocking([] {
+      const Witness blocking;
+      run_active([] {
+        const Witness active;
+        run_blocking(kCancel);
+      });
+    });
+    return nullptr;
+  };
+  const auto without_tables = [](void*) -> void* {
+    static thread_local const Witness at_exit;
+    run_blocking([] { call_without_unwind_tables(kCancel); });
+    return nullptr;
+  };
+  for (const auto start : {+with_tables, +without_tables}) {
+    NativeHandle handle;
+    ASSERT_EQ(create_thread(&handle, nullptr, start, nullptr), 0);
+    ASSERT_EQ(join_thread(handle, nullptr), 0);
+  }
+  using enum ThreadState;
+  EXPECT_EQ(states, (std::vector{kRunning, kBlocking, kRunning, kRunning}));
+}
+
 TEST(Blocking, ThreadSuspendedWhileWaitingForALockDoesNotKeepIt) {
   Mutex mutex;
   mutex.lock();
@@ -311,6 +368,60 @@ TEST(Suspend, CountsAndOutlastsAStop) {
     EXPECT_TRUE(subject.stands_still());
   }
   subject.await_progress();
+}
+
+TEST(Suspend, DoesNotHoldUpSetuid) {
+  NEEDS_REAL_SIGNALS();
+  const Subject interrupted;
+  const Subject polling(&Subject::poll, StopMode::kCooperative);
+  for (const Subject* subject : {&interrupted, &polling}) {
+    ASSERT_EQ(suspend(subject->ref(), kPatient), StopResult::kDone);
+    EXPECT_EQ(setuid(getuid()), 0);
+    EXPECT_TRUE(subject->stands_still());
+    resume(subject->ref());
+    subject->await_progress();
+  }
+}
+
+TEST(Suspend, ReachesAThreadThatWasJustCreated) {
+  static std::atomic<bool> quit;
+  const auto start = [](void*) -> void* {
+    run_blocking([] { eventually([] { return quit.load(); }); });
+    return nullptr;
+  };
+  for (int round = 0; round < 50; ++round) {
+    quit = false;
+    NativeHandle handle;
+    ASSERT_EQ(create_thread(&handle, nullptr, start, nullptr), 0);
+    await_thread_start(handle);
+    const ThreadRef thread = find_thread_by_handle(handle);
+    EXPECT_EQ(suspend(thread, kPatient), StopResult::kDone);
+    resume(thread);
+    quit = true;
+    ASSERT_EQ(join_thread(handle, nullptr), 0);
+    await_thread_start(handle);
+  }
+}
+
+TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWait) {
+  NEEDS_REAL_SIGNALS();
+  static std::atomic<bool> detained;
+  const Subject subject([](Subject& self) {
+    self.step();
+    const auto linger = [](void*) {
+      detained = true;
+      const timespec time{.tv_sec = 2, .tv_nsec = 500'000'000};
+      return static_cast<int>(syscall(SYS_nanosleep, &time, nullptr));
+    };
+    std::vector<char> stack(256 << 10);
+    const pid_t child =
+        clone(linger, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr);
+    self.idle();
+    waitpid(child, nullptr, 0);
+  });
+  eventually([] { return detained.load(); });
+  const StoppedWorld world;
+  EXPECT_TRUE(world) << world.failure();
 }
 
 TEST(Suspend, ThreadCanSuspendItself) {

@@ -11,6 +11,7 @@
 
 #include <stillpoint/stop.hpp>
 
+#include <climits>
 #include <cstring>
 
 #include "base/check.hpp"
@@ -202,6 +203,11 @@ void thaw(NativeId, InterruptState& state, const Context& context) {
   thaw_thread(static_cast<Freezer*>(std::exchange(state.freezer, nullptr)), context);
 }
 
+bool is_detained(NativeId id) {
+  const char state = scheduler_state(id);
+  return state == 'D' || state == 'T' || state == 't';
+}
+
 const char* explain_silence(NativeId id) {
   const char state = scheduler_state(id);
   if (state == 'D') return "it is in an uninterruptible wait in the kernel";
@@ -210,6 +216,16 @@ const char* explain_silence(NativeId id) {
   if (blocks(id, kReserveSignal)) return "it blocks every signal, and ptrace is not allowed";
   if (blocks(id, stop_signal())) return "it blocks the stop signal";
   return "it did not answer the stop signal";
+}
+
+void wait_serving_libc(FunctionRef<void()> wait) {
+  constexpr int kBit = kReserveSignal - 1;  // sigaddset refuses this signal.
+  unsigned long set[kKernelSignalSetBytes / sizeof(long)] = {};
+  set[kBit / LONG_BIT] = 1UL << (kBit % LONG_BIT);
+  sigset_t previous;
+  change_signal_mask(SIG_UNBLOCK, set, &previous);
+  wait();
+  change_signal_mask(SIG_SETMASK, &previous, nullptr);
 }
 
 InterruptsHeld::InterruptsHeld() {

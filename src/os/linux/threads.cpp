@@ -14,6 +14,12 @@
 #include "os/linux/text_file.hpp"
 #include "os/linux/thread_locals.hpp"
 
+// glibc's first form of cleanup handler, which it still exports and no longer declares.
+extern "C" {
+void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);
+void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execute);
+}
+
 namespace stillpoint::os {
 namespace {
 
@@ -86,6 +92,15 @@ void install_life_hooks(const LifeHooks& hooks) {
   SP_CHECK(
       pthread_atfork(hooks.before_fork, hooks.after_fork_in_parent, hooks.after_fork_in_child) == 0,
       "no memory for the fork handlers");
+}
+
+void arm(FrameGuard& guard, void (*on_left)(void*), void* argument) {
+  static_assert(sizeof guard >= sizeof(_pthread_cleanup_buffer));
+  _pthread_cleanup_push(reinterpret_cast<_pthread_cleanup_buffer*>(&guard), on_left, argument);
+}
+
+void disarm(FrameGuard& guard) {
+  _pthread_cleanup_pop(reinterpret_cast<_pthread_cleanup_buffer*>(&guard), /*execute=*/0);
 }
 
 void guard_fork(void (*before)(), void (*after)()) {
