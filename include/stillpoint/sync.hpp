@@ -29,6 +29,19 @@ STILLPOINT_API bool enable_process_barrier();
 // False if it had to take a slow way, and will again.
 STILLPOINT_API bool process_barrier();
 
+// Puts off any cancellation of the calling thread while it lives, for calling foreign code under a
+// lock. It nests.
+class [[nodiscard]] CancellationHeld {
+ public:
+  STILLPOINT_API CancellationHeld();
+  STILLPOINT_API ~CancellationHeld();
+  CancellationHeld(const CancellationHeld&) = delete;
+  CancellationHeld& operator=(const CancellationHeld&) = delete;
+
+ private:
+  int previous_ = 0;
+};
+
 // Spins briefly, then sleeps. Neither fair nor recursive.
 class Mutex {
  public:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/stack_hygiene.hpp"
 #include "collect/collector.hpp"
 
 namespace stillpoint::gc {
@@ -106,12 +107,13 @@ bool Collector::make_room(std::size_t bytes, FunctionRef<bool(std::size_t)> clai
 }
 
 void Collector::report_heap_size() {
+  const CancellationHeld no_cancellation;
   reported_heap_bytes_ = heap_bytes();
   client_->on_heap_resize();
 }
 
 // On success the cursor has a slot, and the thread is in a critical region.
-bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
+[[gnu::noinline]] bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
   const SizeClass& size = kSizeClasses[size_class];
   const Cursor& cursor = cache.cursor(kind, size_class);
   const std::size_t wanted = cache.next_claim(kind, size_class);
@@ -173,6 +175,7 @@ bool Collector::allocate_list(ThreadCache& cache, std::size_t bytes, KindId kind
   Address first = cache.take_list(kind, size_class);
   if (first == 0) {
     cache.thread().leave_critical();
+    clear_stack_below<kSlowPathStackBytes>();
     if (!refill(cache, kind, size_class)) return false;
     first = cache.take_list(kind, size_class);
   }

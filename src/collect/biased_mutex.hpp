@@ -11,6 +11,7 @@
 #include <stillpoint/sync.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 namespace stillpoint::gc {
@@ -36,7 +37,8 @@ class BiasedMutex {
     return true;
   }
 
-  void lock(Flag* own);
+  // False if the deadline came first.
+  bool lock(Flag* own, std::chrono::nanoseconds deadline = kForever);
 
   void unlock() {
     if (holder_ != nullptr) {
@@ -59,6 +61,7 @@ class BiasedMutex {
 
   std::atomic<Flag*> favoured_ = nullptr;  // Changed only with the real mutex held.
   Flag* holder_ = nullptr;                 // Null when the holder has the real mutex.
+  Flag* withdrawn_ = nullptr;              // No longer favoured, but perhaps still inside.
   Mutex mutex_;
   bool allows_bias_ = false;
   std::uint32_t streak_ = 0;

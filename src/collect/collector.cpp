@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t kUnwatchedCapacity = std::size_t{12} << 20;
 constexpr std::chrono::nanoseconds kCeilingLifetime = 100ms;
 
+constexpr std::chrono::nanoseconds kLockPatience = 2ms;
+
 }  // namespace
 
 constinit Collector collector;
@@ -61,6 +63,24 @@ void Collector::lock_unfavoured(BiasedMutex::Flag* flag) {
     mutex_.reset_after_fork();
   }
   mutex_.lock(flag);
+}
+
+// A program may call the loader while it holds the heap lock, against the order. So this never
+// waits long for the heap with the modules pinned.
+void Collector::with_both_locks(FunctionRef<void(const PinnedModules&)> body) {
+  for (bool ran = false;;) {
+    with_pinned_modules([&](const PinnedModules& modules) {
+      ran = lock_depth != 0 || mutex_.try_lock_as_favoured(own_lock_flag()) ||
+            mutex_.lock(own_lock_flag(), monotonic_time() + kLockPatience);
+      if (!ran) return;
+      ++lock_depth;
+      body(modules);
+      unlock();
+    });
+    if (ran) return;
+    lock();
+    unlock();
+  }
 }
 
 // Marking that was under way belongs to the parent: its helpers and its record of writes are gone.

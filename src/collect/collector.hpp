@@ -29,6 +29,9 @@
 
 namespace stillpoint::gc {
 
+// Covers the frames between an entry point and the snapshot of the thread's roots.
+inline constexpr std::size_t kSlowPathStackBytes = 1024;
+
 struct Statistics {
   std::uint64_t full_collections = 0;
   std::uint64_t minor_collections = 0;
@@ -48,8 +51,7 @@ class Collector {
   // programs of one thread call libgc from its hooks; a nested call never collects.
   void lock() {
     if (lock_depth++ != 0) return;
-    ThreadCache* cache = ThreadCache::current();
-    BiasedMutex::Flag* flag = cache != nullptr ? &cache->lock_flag() : nullptr;
+    BiasedMutex::Flag* flag = own_lock_flag();
     if (!mutex_.try_lock_as_favoured(flag)) lock_unfavoured(flag);
   }
   void unlock() {
@@ -57,6 +59,9 @@ class Collector {
   }
 
   // ---- These take the lock when they need it. Sizes are padded already.
+
+  // Runs `body` with the modules pinned and the lock held.
+  void with_both_locks(FunctionRef<void(const PinnedModules&)> body);
 
   // Attaches the calling thread. Null without memory.
   ThreadCache* cache_for_current() {
@@ -139,6 +144,11 @@ class Collector {
   };
 
   struct Stop;
+
+  static BiasedMutex::Flag* own_lock_flag() {
+    ThreadCache* cache = ThreadCache::current();
+    return cache != nullptr ? &cache->lock_flag() : nullptr;
+  }
 
   // collector.cpp
   void lock_unfavoured(BiasedMutex::Flag* flag);

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/stack_hygiene.hpp"
 #include "collect/collector.hpp"
 
 namespace stillpoint::gc {
@@ -46,6 +47,7 @@ bool Collector::collect(AbortTest abort_test) {
   if (Thread::attach() == nullptr) return false;
   lock();
   refresh_settings();
+  clear_stack_below<kSlowPathStackBytes>();
   return unlock_and_run(Step::kComplete, abort_test);
 }
 
@@ -79,6 +81,7 @@ bool Collector::unlock_and_run(Step step, AbortTest abort_test) {
     unlock();
     return false;
   }
+  const CancellationHeld no_cancellation;  // A hook may reach a cancellation point.
   const int saved_errno = errno;
   const std::uint64_t steps_seen = steps_run_;
   const bool whole_heap = step != Step::kPlanned || plan_.scope == Scope::kAll;
@@ -99,8 +102,7 @@ bool Collector::unlock_and_run(Step step, AbortTest abort_test) {
   bool returns_memory = false;
   bool joins = false;  // A program with no threads of its own gets none from us.
   with_saved_context([&] {
-    with_pinned_modules([&](const PinnedModules& modules) {
-      const HeapLock lock;
+    with_both_locks([&](const PinnedModules& modules) {
       refresh_settings();
       stop.modules = &modules;
       // Another thread may have done it meanwhile.

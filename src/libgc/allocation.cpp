@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/stack_hygiene.hpp"
 #include "libgc/runtime.hpp"
 
 namespace stillpoint::libgc {
@@ -95,6 +96,14 @@ bool resize_in_place(const Object& object, std::size_t bytes, std::size_t slot_b
   return true;
 }
 
+// Its frame replaces its caller's, and saving every register fills the few words that clearing the
+// stack cannot reach.
+[[gnu::noinline]] void* allocate_or_fail(std::size_t bytes, KindId kind) {
+  __builtin_unwind_init();
+  void* object = try_allocate(bytes, kind);
+  return object != nullptr ? object : out_of_memory(bytes);
+}
+
 char* copy_text(const char* text, std::size_t length) {
   auto* copy = static_cast<char*>(GC_malloc_atomic(length + 1));
   if (copy == nullptr) return nullptr;
@@ -118,8 +127,8 @@ void* try_allocate(std::size_t bytes, KindId kind) {
       return object;
     }
   }
-  void* object = try_allocate(bytes, kind);
-  return object != nullptr ? object : out_of_memory(bytes);
+  clear_stack_below<kSlowPathStackBytes>();
+  return allocate_or_fail(bytes, kind);
 }
 
 void* out_of_memory(std::size_t bytes) {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/check.hpp"
+#include "base/stack_hygiene.hpp"
 #include "libgc/checked_object.hpp"
 #include "libgc/extras.hpp"
 #include "libgc/output.hpp"
@@ -245,8 +246,7 @@ void GC_abort_on_oom() {
 }
 
 void* GC_clear_stack(void* result) {
-  GC_word area[1024] = {};
-  GC_noop1(stillpoint::address_of(area));
+  stillpoint::clear_stack_below<8192>();
   return result;
 }
 

@@ -114,10 +114,13 @@ void* GC_call_with_gc_active(GC_fn_type function, void* data) {
 // There is no way to tell the client of a failure, so this goes on trying.
 void GC_stop_world_external() {
   ensure_initialized();
-  collector.lock();
-  for (bool reported = false; !*(external_world = new (external_storage) StoppedWorld);) {
-    if (!std::exchange(reported, true)) report("cannot stop yet: ", external_world->failure());
-  }
+  // Pinned, so that no thread is stopped with the loader's lock on its way to a collection.
+  collector.with_both_locks([](const PinnedModules&) {
+    collector.lock();
+    for (bool reported = false; !*(external_world = new (external_storage) StoppedWorld);) {
+      if (!std::exchange(reported, true)) report("cannot stop yet: ", external_world->failure());
+    }
+  });
 }
 
 void GC_start_world_external() {
@@ -135,12 +138,10 @@ void GC_suspend_thread(void* handle) {
     return;
   }
   // The thread must not be left holding either lock that a collection needs.
-  with_pinned_modules([&](const PinnedModules&) {
-    collector.lock();
+  collector.with_both_locks([&](const PinnedModules&) {
     if (suspend_count(thread) == 0 && suspend(thread) == StopResult::kStalled) {
       report("GC_suspend_thread: thread ", handle, " does not stop");
     }
-    collector.unlock();
   });
 }
 

@@ -44,15 +44,15 @@ static pthread_t start(void* (*routine)(void*)) {
 
 /* malloc notices, and aborts while it holds its lock. */
 static void corrupt_heap(void) {
-  static char* volatile block;
-  block = malloc(5000);
-  memset(block, 0xff, 5000 + 64 * (nowhere == NULL));
-  block = malloc(5000);
+  static char* volatile blocks[2];
+  blocks[0] = malloc(5000);
+  memset(blocks[0], 0xff, 5000 + 64 * (nowhere == NULL));
+  blocks[1] = malloc(5000);
 }
 
 static void give_up(int number) {
-  puts("own handler");
-  fflush(stdout);
+  static const char message[] = "own handler\n";
+  if (write(STDOUT_FILENO, message, sizeof message - 1) < 0) _exit(1);
   signal(number, SIG_DFL);
   raise(number);
 }

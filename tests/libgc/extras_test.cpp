@@ -236,7 +236,8 @@ Batch batch_in_gcj_objects(void* (*allocate)(std::size_t, void*), std::size_t sl
 void start_gcj() {
   const GC_mark_proc mark_word_3 = [](GC_word* base, GC_ms_entry* top, GC_ms_entry* limit,
                                       GC_word environment) {
-    void* target = environment == 1 ? static_cast<void**>(GC_USR_PTR_FROM_BASE(base))[3] : nullptr;
+    void* fields = GC_USR_PTR_FROM_BASE(base);
+    void* target = environment == 1 ? static_cast<void**>(fields)[3] : nullptr;
     return GC_MARK_AND_PUSH(target, top, limit, nullptr);
   };
   GC_init_gcj_malloc(GC_GCJ_RESERVED_MARK_PROC_INDEX, reinterpret_cast<void*>(mark_word_3));

@@ -307,6 +307,42 @@ void allocate_while_listing_modules() {
   dl_iterate_phdr([](dl_phdr_info*, std::size_t, void*) { return churn(16 * KiB), 0; }, nullptr);
 }
 
+TEST(Ordinary, TheLoaderMayBeCalledWithTheHeapLocked) {
+  GC_INIT();
+  const Background collector([] { GC_gcollect(), usleep(50); });
+  const auto count_modules = [] {
+    int count = 0;
+    dl_iterate_phdr(
+        [](dl_phdr_info*, std::size_t, void* to) { return ++*static_cast<int*>(to), 0; }, &count);
+    return count;
+  };
+  for (int round = 0; round < 100; ++round) {
+    GC_alloc_lock();
+    usleep(200);
+    EXPECT_GT(count_modules(), 2);
+    GC_alloc_unlock();
+    GC_stop_world_external();
+    EXPECT_GT(count_modules(), 2);
+    GC_start_world_external();
+  }
+}
+
+TEST(Ordinary, ACancelledThreadFinishesItsCollection) {
+  GC_INIT();
+  GC_set_on_collection_event([](GC_EventType) { pthread_testcancel(); });
+  const GC_word before = GC_get_gc_no();
+  const pthread_t thread = start_gc_thread([] {
+    pthread_cancel(pthread_self());
+    GC_gcollect();
+    pthread_testcancel();
+  });
+  void* result = nullptr;
+  GC_pthread_join(thread, &result);
+  EXPECT_EQ(result, PTHREAD_CANCELED);
+  GC_gcollect();
+  EXPECT_EQ(GC_get_gc_no(), before + 2);
+}
+
 TEST(Ordinary, TheLoaderRacesWithCollections) {
   GC_INIT();
   const Background collector([] { GC_gcollect(), usleep(100); });

@@ -3,6 +3,7 @@
 
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <pthread.h>
 #include <sys/single_threaded.h>
 
 #include <algorithm>
@@ -42,6 +43,9 @@ bool process_barrier() {
   while (monotonic_time() < until) os::sleep_for(until - monotonic_time());
   return false;
 }
+
+CancellationHeld::CancellationHeld() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+CancellationHeld::~CancellationHeld() { pthread_setcancelstate(previous_, nullptr); }
 
 void Mutex::lock_contended() {
   // About as long as a sleep and a wake would cost. Sleepers mean that the wait is a long one.
