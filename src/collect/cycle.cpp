@@ -55,8 +55,9 @@ bool Collector::collect_a_little() {
   if (Thread::attach() == nullptr) return false;
   lock();
   refresh_settings();
-  const bool due =
-      cycle_.active ? crew_.out_of_work() : allocated_since_collection() >= plan_.min_allocation;
+  const bool due = cycle_.active ? crew_.out_of_work()
+                                 : allocated_since_collection() >=
+                                       std::max(plan_.min_allocation, plan_.capacity / 8);
   if (due && may_collect()) {
     unlock_and_run(Step::kPlanned);
     lock();
@@ -327,8 +328,7 @@ void Collector::reclaim(Stop& stop) {
        .allocated = allocated,
        .allocated_while_marking = allocated - std::min(allocated, cycle_.allocated_at_start),
        .recovered = reclaimed.bytes,
-       .young_survival = static_cast<double>(reclaimed.sampled_surviving_bytes) /
-                         static_cast<double>(reclaimed.sampled_young_bytes + 1),
+       .young_survival = reclaimed.young_survival(allocated),
        .traced = traced,
        .untraced = statistics_.live_bytes - traced,
        .doomed = stop.doomed_bytes,

@@ -65,9 +65,12 @@ std::size_t Policy::capacity(const Limits& limits) const {
   return std::max(least, std::min(std::max(live + allowance, limits.promised), limits.ceiling));
 }
 
-// Memory that is resident already costs nothing more to use.
+// Memory that is resident already costs nothing more to use. But what minor and concurrent
+// collections add to it must not count, or each overshoot would raise the next.
 std::size_t Policy::headroom(const Limits& limits) const {
-  return std::max(capacity(limits), limits.resident) - live_in(last_full_);
+  const std::size_t spare =
+      last_full_.concurrent ? 0 : std::min(limits.resident, resident_at_full_);
+  return std::max(capacity(limits), spare) - live_in(last_full_);
 }
 
 Policy::Nanoseconds Policy::expected_full_stop() const {
@@ -110,6 +113,8 @@ void Policy::record_full(const Outcome& outcome, const Limits& limits) {
     full_cost_ = outcome.stopped_time;
   }
   last_full_ = outcome;
+  resident_at_full_ = limits.resident;
+  young_survival_ = outcome.young_survival.value_or(young_survival_);
   // Some of what died while it was being marked looks live, and must not enlarge the heap.
   if (minors_ > 0) last_full_.elapsed = {};  // It says nothing of a run of full collections.
   floating_ = std::min(outcome.allocated_while_marking / 3, outcome.traced / 8);
@@ -155,10 +160,10 @@ bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
   if (young < kSmallestYoung / 2) return false;
   if (minors_ == 0) {
     // The least it can cost is marking the young survivors.
-    const double survivors = last_full_.young_survival * ratio(headroom(limits), live_in(last_));
+    const double survivors = young_survival_ * ratio(headroom(limits), live_in(last_));
     const bool matters = full_cost_ > kCheapFull && full_cost_ > last_full_.elapsed * kCheapShare;
     return waiting_ == 0 && (matters || full_stop_is_long(limits)) &&
-           survivors < 0.5 * (1 - last_full_.young_survival);
+           survivors < 0.5 * (1 - young_survival_);
   }
   const Nanoseconds cost_so_far = epoch_cost_ + expected_full_stop();
   const double share = ratio(scaled(young, minor_yield_), epoch_recovered_ + headroom(limits));
@@ -172,7 +177,9 @@ Plan Policy::plan(const Limits& limits) const {
   const std::size_t room = minus(live_in(last_full_) + headroom(limits), live_in(last_));
   const std::size_t runway = scaled(headroom(limits), runway_share_);
   const std::size_t until_full = paces ? minus(room, runway) : room;
-  const std::size_t young = paces ? std::min(until_full, paced_young_) : until_full;
+  // Holes between old objects are not all of use, so the last interval says more than the room.
+  const std::size_t likely = minors_ > 0 ? last_.allocated * (paces ? 2 : 1) : SIZE_MAX;
+  const std::size_t young = std::min({until_full, likely, paces ? paced_young_ : SIZE_MAX});
   const std::size_t epoch_left = minus(epoch_limit(limits), epoch_allocated_);
   const bool minor =
       limits.can_track && (automatic ? young < epoch_left && minor_pays(young, limits)
@@ -182,10 +189,12 @@ Plan Policy::plan(const Limits& limits) const {
   Plan plan;
   plan.scope = minor ? Scope::kYoung : Scope::kAll;
   plan.capacity = capacity(limits);
-  plan.min_allocation = std::min(room, plan.capacity - live_in(last_full_)) / 2;
+  // Only a full collection can show that the heap must grow.
+  plan.min_allocation = minors_ > 0 ? 0 : (plan.capacity - live_in(last_full_)) / 2;
   plan.max_finalizable_allocation = std::max(
       {kSmallestAllowance, scaled(marking_work(limits), 1.5), minus(room, 2 * kAllowanceFloor)});
-  plan.max_allocation = std::max(minor ? young : until_full, paces ? 0 : kSmallestAllowance);
+  plan.max_allocation =
+      paces && minor ? young : std::max(until_full, paces ? 0 : kSmallestAllowance);
   if (minors_ > 0) plan.max_allocation = std::min(plan.max_allocation, epoch_left);
   plan.runway = std::max(runway, kSmallestAllowance);
   plan.expected_stop = duration_cast<nanoseconds>(!minor        ? expected_full_stop()

@@ -37,8 +37,8 @@ struct Outcome {
   std::size_t allocated = 0;
   std::size_t allocated_while_marking = 0;
   std::size_t recovered = 0;
-  double young_survival = 0;
-  std::size_t traced = 0;  // What is left, with and without pointers.
+  std::optional<double> young_survival{};  // Unless too few were sampled.
+  std::size_t traced = 0;                  // What is left, with and without pointers.
   std::size_t untraced = 0;
   std::size_t doomed = 0;  // Of that, kept only for finalizers.
   std::size_t roots = 0;
@@ -97,6 +97,8 @@ class Policy {
   Outcome last_full_;
   Outcome last_;
   std::size_t floating_ = 0;
+  std::size_t resident_at_full_ = 0;
+  double young_survival_ = 0;
   Nanoseconds full_cost_{};  // Of the last one, had it been a single stop.
   double runway_share_ = 0.5;
 

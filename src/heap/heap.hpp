@@ -38,6 +38,11 @@ struct Reclaimed {
   // From the spans that held only young objects: a sample of how many of those survive.
   std::size_t sampled_young_bytes = 0;
   std::size_t sampled_surviving_bytes = 0;
+
+  std::optional<double> young_survival(std::size_t young_bytes) const {
+    if (sampled_young_bytes <= young_bytes / 8) return std::nullopt;
+    return static_cast<double>(sampled_surviving_bytes) / static_cast<double>(sampled_young_bytes);
+  }
 };
 
 // Needs the heap lock, except for space(), kinds() and the byte counts.

@@ -20,6 +20,7 @@ struct Program {
   double rescanned = 0;    // The share of the heap that each minor collection reads again.
   double cost_per_byte = 0.2;
   std::size_t watched_per_collection = 0;
+  double wasted = 0;  // Memory that each byte of old garbage makes unusable.
 };
 
 struct Totals {
@@ -32,7 +33,7 @@ struct Totals {
   std::size_t longest_epoch = 0;
 };
 
-Totals simulate(const Program& program, const Limits& limits = {}) {
+Totals simulate(const Program& program, Limits limits = {}) {
   const auto time_for = [&](double bytes) {
     return nanoseconds(static_cast<std::int64_t>(bytes * program.cost_per_byte)) + 30us;
   };
@@ -44,13 +45,17 @@ Totals simulate(const Program& program, const Limits& limits = {}) {
   for (std::size_t allocated = 0, epoch = 0; allocated < 400 * program.live;) {
     policy.record(outcome, limits);
     const Plan plan = policy.plan(limits);
-    const std::size_t room = plan.capacity - std::min(plan.capacity, outcome.traced);
+    const std::size_t taken =
+        outcome.traced + static_cast<std::size_t>(
+                             static_cast<double>(outcome.traced - program.live) * program.wasted);
+    const std::size_t usable = std::max(plan.capacity, limits.resident);
+    const std::size_t room = usable - std::min(usable, taken);
     outcome.allocated = std::min(plan.max_allocation, std::max(room, plan.min_allocation));
     outcome.scope = plan.scope;
     outcome.concurrent = plan.first_stop_budget == 0ns;
     allocated += outcome.allocated;
     epoch += outcome.allocated;
-    totals.peak = std::max(totals.peak, outcome.traced + outcome.allocated);
+    limits.resident = totals.peak = std::max(totals.peak, taken + outcome.allocated);
     const double survivors = static_cast<double>(outcome.allocated) * program.survival;
     if (plan.scope == Scope::kYoung) {
       ++totals.minors;
@@ -97,6 +102,14 @@ TEST(Policy, CostsLittleMoreThanFullCollectionsOnAnyProgram) {
 TEST(Policy, KeepsToTheSameMemoryInEveryMode) {
   for (const Mode mode : {Mode::kAutomatic, Mode::kFull, Mode::kMinor, Mode::kConcurrent}) {
     EXPECT_LE(simulate({}, {.mode = mode}).peak, 50 * kMiB * 18 / 10 + 5 * kMiB);
+  }
+}
+
+TEST(Policy, FragmentationDoesNotRatchetTheHeapUp) {
+  for (const std::size_t live : {10 * kMiB, 250 * kMiB}) {
+    const Totals totals = simulate({.live = live, .survival = 0.05, .wasted = 1.5});
+    EXPECT_GT(totals.minors, 0);
+    EXPECT_LE(totals.peak, live * 18 / 10 + 5 * kMiB);
   }
 }
 
