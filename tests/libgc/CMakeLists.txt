@@ -1,6 +1,12 @@
-# These programs link the system's libgc.so.1, and LD_LIBRARY_PATH swaps in ours.
+# These programs link the system's libgc.so.1, and LD_LIBRARY_PATH swaps in ours. Another target
+# has no libgc to compare with, so there they link ours.
 find_package(Threads REQUIRED)
-find_library(STILLPOINT_SYSTEM_LIBGC gc REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  set(link "")
+else()
+  set(link -l)
+  find_library(STILLPOINT_SYSTEM_LIBGC gc REQUIRED)
+endif()
 
 add_library(libgc_plugin MODULE plugin.c)
 set_target_properties(libgc_plugin PROPERTIES
@@ -10,7 +16,7 @@ add_library(libgc_client INTERFACE)
 target_include_directories(libgc_client INTERFACE "${PROJECT_SOURCE_DIR}/tests")
 target_compile_options(libgc_client INTERFACE -O1 -g1)
 target_compile_definitions(libgc_client INTERFACE PLUGIN_PATH="$<TARGET_FILE:libgc_plugin>")
-target_link_libraries(libgc_client INTERFACE -lgc Threads::Threads)
+target_link_libraries(libgc_client INTERFACE ${link}gc Threads::Threads)
 
 add_library(libgc_test_main OBJECT main.cpp)
 target_link_libraries(libgc_test_main PUBLIC libgc_client GTest::gmock)
@@ -44,15 +50,11 @@ function(libgc_test name collector)
 endfunction()
 
 set(conformance heap_test.cpp collection_test.cpp extras_test.cpp)
-libgc_program(conformance_own_headers own ${conformance})
-libgc_program(conformance system ${conformance})
+libgc_program(conformance own ${conformance})
 libgc_program(shadow_model own shadow_model.cpp)
-libgc_program(open_files own open_files.cpp)
-libgc_program(differential own differential.cpp)
 libgc_program(global_new own global_new.cpp)
-target_link_libraries(libgc_conformance PRIVATE -lgctba)
-target_link_libraries(libgc_conformance_own_headers PRIVATE -lgctba)
-target_link_libraries(libgc_global_new PRIVATE -lgccpp)
+target_link_libraries(libgc_conformance PRIVATE ${link}gctba)
+target_link_libraries(libgc_global_new PRIVATE ${link}gccpp)
 
 configure_file(c89.c cxx11.cpp COPYONLY)
 libgc_program(c89 own c89.c)
@@ -65,10 +67,9 @@ target_link_libraries(libgc_robustness PRIVATE gc)
 add_dependencies(libgc_tests gc gccpp gctba)
 
 set(verified STILLPOINT_VERIFY=1)
-foreach(collector system stillpoint)
-  foreach(program conformance conformance_own_headers shadow_model c89 cxx11 global_new)
-    libgc_test(${program}.${collector} ${collector} COMMAND libgc_${program})
-  endforeach()
+set(portable_programs conformance shadow_model c89 cxx11 global_new)
+foreach(program IN LISTS portable_programs)
+  libgc_test(${program}.stillpoint stillpoint COMMAND libgc_${program})
 endforeach()
 libgc_test(ordinary stillpoint ENVIRONMENT ${verified}
            COMMAND libgc_robustness --gtest_filter=Ordinary*:Soak.*-*Unshare*)
@@ -91,6 +92,20 @@ foreach(mode full minor concurrent)
   endforeach()
 endforeach()
 
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# The rest needs the system's libgc as the oracle, or its sanitizer.
+libgc_program(conformance_system_headers system ${conformance})
+libgc_program(open_files own open_files.cpp)
+libgc_program(differential own differential.cpp)
+target_link_libraries(libgc_conformance_system_headers PRIVATE -lgctba)
+libgc_test(conformance_system_headers.stillpoint stillpoint COMMAND libgc_conformance_system_headers)
+foreach(program IN LISTS portable_programs ITEMS conformance_system_headers)
+  libgc_test(${program}.system system COMMAND libgc_${program})
+endforeach()
+
 set(compare "${CMAKE_CURRENT_SOURCE_DIR}/compare")
 libgc_test(differential stillpoint ENVIRONMENT ${verified}
            COMMAND "${compare}" same "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}" $<TARGET_FILE:libgc_differential>)
@@ -99,7 +114,7 @@ libgc_test(open_files stillpoint
 libgc_test(interface system
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_interface" "${CMAKE_CXX_COMPILER}"
                    "${PROJECT_SOURCE_DIR}/include" "${STILLPOINT_SYSTEM_LIBGC}" $<TARGET_FILE:gc>
-                   $<TARGET_FILE:libgc_conformance>)
+                   $<TARGET_FILE:libgc_conformance_system_headers>)
 
 libgc_program(fake_stack own fake_stack.c)
 target_compile_options(libgc_fake_stack PRIVATE -fsanitize=address)
