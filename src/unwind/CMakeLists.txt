@@ -1,4 +1,9 @@
+if(NOT STILLPOINT_OTHER_TABLES)  # Set by the port's folder; see other_tables.hpp.
+  set(STILLPOINT_OTHER_TABLES no_other_tables.cpp)
+endif()
+
 target_sources(stillpoint_objects PRIVATE
+  ${STILLPOINT_OTHER_TABLES}
   backtrace.cpp
   c_api.cpp
   cfa_program.cpp

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "unwind/other_tables.hpp"
+
 namespace stillpoint {
 namespace {
 
@@ -56,8 +58,9 @@ Owner RuleFinder::owner_of_module() const {
   return make_owner(hash, kLoadedLater);
 }
 
-WalkEnd RuleFinder::read_row(Address after, dwarf::Row& row) {
+WalkEnd RuleFinder::read_row(Address after, bool interrupted, dwarf::Row& row) {
   const Address pc = after - 1;
+  may_cache_ = recent_ != make_owner(0, kUncached);
   dwarf::Search search = dwarf::Search::kAbsent;
   if (recent_kind_ <= FrameKind::kCritical) {
     search = dwarf::scan_for_fde(code_.rules, code_.rules.begin, pc, fde_);
@@ -69,9 +72,18 @@ WalkEnd RuleFinder::read_row(Address after, dwarf::Row& row) {
     }
     search = dwarf::find_fde(module_header_, module_table_, pc, fde_);
   }
-  if (search == dwarf::Search::kAbsent) return WalkEnd::kNoRules;
-  const bool sound = search == dwarf::Search::kFound && dwarf::find_row(fde_, pc, row);
-  return sound ? WalkEnd::kNone : WalkEnd::kBadRules;
+  if (search == dwarf::Search::kFound) {
+    return dwarf::find_row(fde_, pc, row) ? WalkEnd::kNone : WalkEnd::kBadRules;
+  }
+  if (search == dwarf::Search::kAbsent && recent_kind_ > FrameKind::kCritical) {
+    fde_ = {dwarf::standard_cie(), {}, {}};
+    RowQuery query{recent_kind_ == FrameKind::kNative ? &module_ : nullptr, pc, interrupted, row,
+                   fde_};
+    search = find_other_row(query);
+    may_cache_ &= query.may_cache;
+  }
+  if (search == dwarf::Search::kFound) return WalkEnd::kNone;
+  return search == dwarf::Search::kAbsent ? WalkEnd::kNoRules : WalkEnd::kBadRules;
 }
 
 bool compact(const dwarf::Row& row, const dwarf::Cie& cie, CompactRule& rule) {

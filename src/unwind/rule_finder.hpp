@@ -47,9 +47,9 @@ class RuleFinder {
   }
 
   // These two follow a find_cached() of the same address that returned false.
-  WalkEnd read_row(Address after, dwarf::Row& row);
+  WalkEnd read_row(Address after, bool interrupted, dwarf::Row& row);
   void remember(Address after, CompactRule rule) const {
-    if (recent_ != make_owner(0, kUncached)) RuleCache::remember(after, rule, recent_);
+    if (may_cache_) RuleCache::remember(after, rule, recent_);
   }
 
   const CodeInfo& code() const { return code_.info; }
@@ -76,6 +76,7 @@ class RuleFinder {
   Owner permanent_ = permanent_owner();
   Owner recent_ = permanent_;
   FrameKind recent_kind_ = FrameKind::kNative;
+  bool may_cache_ = false;  // The row that was read last.
   RegisteredCode code_;
 
   os::LoadedModule module_;

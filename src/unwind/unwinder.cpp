@@ -101,9 +101,8 @@ void Unwinder::plan_from_tables(Address after) {
     compact(row, entry.cie, rule_);
     return plan_compact();
   }
-  if (const WalkEnd failure = finder_.read_row(after, row); failure != WalkEnd::kNone) {
-    return block(failure);
-  }
+  const WalkEnd failure = finder_.read_row(after, frame_.interrupted_, row);
+  if (failure != WalkEnd::kNone) return block(failure);
   if (compact(row, finder_.fde().cie, rule_)) {
     finder_.remember(after, rule_);
     return plan_compact();
