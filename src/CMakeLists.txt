@@ -4,6 +4,7 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")  # No libstdc++ at run time.
 
 stillpoint_add_objects(stillpoint_objects)
 add_subdirectory(base)
+set(STILLPOINT_LANES scalar)  # The folder of cpu/ with the marker's loops. A port may name its own.
 add_subdirectory(cpu/${STILLPOINT_CPU})
 add_subdirectory(os/${STILLPOINT_OS})
 add_subdirectory(threads)
@@ -18,7 +19,7 @@ set_target_properties(stillpoint PROPERTIES SOVERSION 0)
 stillpoint_add_objects(gc_objects)
 target_compile_definitions(gc_objects PUBLIC GC_BUILD GC_THREADS)
 target_sources(gc_objects PRIVATE
-  cpu/${STILLPOINT_CPU}/word_filter.cpp
+  cpu/${STILLPOINT_LANES}/word_filter.cpp
   os/${STILLPOINT_OS}/libc_wrappers.cpp
   os/${STILLPOINT_OS}/log_file.cpp)
 add_subdirectory(heap)

@@ -19,4 +19,4 @@ target_sources(gc_objects PRIVATE
 
 set_source_files_properties(wide_sieve.cpp TARGET_DIRECTORY gc_objects PROPERTIES
   COMPILE_OPTIONS "${STILLPOINT_WIDE_LANES_OPTIONS}"
-  COMPILE_DEFINITIONS "STILLPOINT_WIDE_LANES_HEADER=\"cpu/${STILLPOINT_CPU}/wide_lanes.hpp\"")
+  COMPILE_DEFINITIONS "STILLPOINT_WIDE_LANES_HEADER=\"cpu/${STILLPOINT_LANES}/wide_lanes.hpp\"")

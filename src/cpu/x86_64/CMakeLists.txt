@@ -4,5 +4,6 @@ target_sources(stillpoint_objects PRIVATE
   unwind.S
 )
 
+set(STILLPOINT_LANES x86_64 PARENT_SCOPE)
 set(STILLPOINT_WIDE_LANES_OPTIONS -mavx512f -mbmi2 -mpopcnt PARENT_SCOPE)
 target_include_directories(stillpoint_objects PRIVATE .)
