@@ -29,6 +29,9 @@ struct stillpoint_gc_cursor {
   uintptr_t list; /* Further slots, linked through their first word; zero ends it. */
   uint32_t list_length;
   uint32_t list_limit;
+#if UINTPTR_MAX == 0xffffffff
+  uint32_t reserved[3]; /* A cursor has 32 bytes everywhere. */
+#endif
 };
 
 struct stillpoint_gc_cursors {

@@ -21,6 +21,11 @@ STILLPOINT_API void* remap_pages(void* pages, std::size_t old_bytes, std::size_t
 
 STILLPOINT_API void unmap_pages(void* pages, std::size_t bytes);
 
+// Address space that nothing else will get, or null. It costs no memory, and may be touched only
+// where it has been committed. unmap_pages releases it.
+STILLPOINT_API void* reserve_pages(std::size_t bytes);
+STILLPOINT_API bool commit_pages(AddressRange range);
+
 enum class Placement : unsigned char { kMapped, kOccupied, kNoMemory };
 
 // Maps zeroed pages exactly at `range`, never over another mapping.

@@ -32,6 +32,12 @@ std::size_t Collector::allocated_since_collection() const {
   return static_cast<std::size_t>(std::max<std::ptrdiff_t>(net, 0));
 }
 
+// How much is allocated before a stop that was refused is tried again.
+std::size_t Collector::back_off_bytes() const {
+  if (refused_stops_ == 0) return 0;
+  return std::min(plan_.capacity, SIZE_MAX / refused_stops_) * refused_stops_;
+}
+
 // The marking should end before the runway does. Catching up on written pages has no known size,
 // so from its second round the program always helps, which also slows its writing.
 void Collector::pace_marking(std::size_t bytes) {
@@ -64,9 +70,8 @@ Collector::Step Collector::step_due(std::size_t bytes) {
   const bool many_finalizers = finalizers_.registered().recent_count() >= kManyFinalizers;
   const std::size_t limit =
       std::min(plan_.max_allocation, many_finalizers ? plan_.max_finalizable_allocation : SIZE_MAX);
-  return allocated_since_collection() >= std::max(limit, refused_stops_ * plan_.capacity)
-             ? Step::kPlanned
-             : Step::kNone;
+  return allocated_since_collection() >= std::max(limit, back_off_bytes()) ? Step::kPlanned
+                                                                           : Step::kNone;
 }
 
 // Runs `claim` under the lock until it succeeds, with ever stronger measures in between: the
@@ -85,7 +90,7 @@ bool Collector::make_room(std::size_t bytes, FunctionRef<bool(std::size_t)> clai
       const bool could_collect =
           may_collect_unasked() && !cycle_.active &&
           (last == Step::kNone ? allocated_since_collection() + std::min(bytes, plan_.capacity) >=
-                                     std::max(plan_.min_allocation, refused_stops_ * plan_.capacity)
+                                     std::max(plan_.min_allocation, back_off_bytes())
                                : last == Step::kPlanned && cycle_.scope == Scope::kYoung);
       if (last_resorts > 0) heap_.pool().release_down_to(0);
       if (claim(std::min(settings_.max_heap_bytes, could_collect ? plan_.capacity : SIZE_MAX))) {

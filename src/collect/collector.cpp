@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 constexpr std::size_t kUnwatchedCapacity = std::size_t{12} << 20;
 constexpr std::chrono::nanoseconds kCeilingLifetime = 100ms;
 
+// Until the first collection, nothing is known about false pointers.
+constexpr std::size_t kNarrowFirstBytes = std::size_t{256} << 10;
+
 constexpr std::chrono::nanoseconds kLockPatience = 2ms;
 
 }  // namespace
@@ -194,6 +197,8 @@ void Collector::replan() {
     }
     plan_ = policy_.plan(limits());
   }
+  if (kNarrowAddresses && steps_run_ == 0 && promised_bytes_ == 0)
+    plan_.max_allocation = kNarrowFirstBytes;
   if (options_.stress_bytes != 0) plan_.max_allocation = options_.stress_bytes;
   recent_capacity_ = std::max(recent_capacity_, plan_.capacity);
 }

@@ -160,6 +160,7 @@ class Collector {
 
   // allocation.cpp
   std::size_t allocated_since_collection() const;
+  std::size_t back_off_bytes() const;
   static bool is_nested() { return lock_depth > 1; }
   bool may_collect() const { return !settings_.disabled && !is_nested(); }
   bool may_collect_unasked() const { return may_collect() && settings_.automatic; }

@@ -88,7 +88,17 @@ inline void Marker::with_marking(auto body) {
   }
 }
 
+inline void Marker::note_if_false_pointer(Address word, Offsets offsets) {
+  Space& space = heap_.space();
+  if (!kNarrowAddresses || word < Space::kLowestAddress || space.find_object(word)) return;
+  // Slots begin on granules, so most offsets that would be refused can be told without one.
+  if (offsets == Offsets::kAny || displacements_.allows(word % kGranuleBytes)) {
+    space.false_pointers().note(word - space.base());
+  }
+}
+
 void Marker::mark(Address word, Offsets offsets) {
+  note_if_false_pointer(word, offsets);
   const Space& space = heap_.space();
   if (word - space.base() >= space.extent()) return;
   const auto target = sieve(offsets).test<cpu::OneLane>(word - space.base());
@@ -100,6 +110,13 @@ void Marker::mark(Address word, Offsets offsets) {
 }
 
 void Marker::scan_ranges(std::span<const AddressRange> ranges, Offsets offsets) {
+  if constexpr (kNarrowAddresses) {
+    for (const AddressRange range : ranges) {
+      for (Address at = range.begin; at != range.end; at += sizeof(Address)) {
+        note_if_false_pointer(cpu::racy_word_at(at), offsets);
+      }
+    }
+  }
   const Space& space = heap_.space();
   const std::size_t pointers =
       filter_(ranges, space.base(), space.extent(), offsets_.data()) - offsets_.data();
@@ -229,6 +246,7 @@ void Marker::follow_chain() {
         scanned += bytes;
         for (; at != end; at += sizeof(Address)) {
           const Address word = cpu::racy_word_at(at);
+          note_if_false_pointer(word, Offsets::kRegistered);
           if (word - base >= extent) continue;
           const std::size_t slot = entry.slot_at(word - block_start);
           if (word - block_start < reach && slot * bytes == word - block_start && next == 0) {

@@ -33,14 +33,17 @@ constexpr unsigned kMaxPatience = 64;
 constexpr unsigned kPinnedMinors = 15;
 
 // The most an epoch allocates, in allowances: old garbage is found, and its memory returned.
-constexpr std::size_t kEpochAllowances = 64;
-constexpr std::size_t kWatchedEpochAllowances = 8;
+constexpr double kEpochAllowances = 64;
+constexpr double kWatchedEpochAllowances = 8;
 constexpr std::size_t kPileOfWatched = 16;
 
 std::size_t live_in(const Outcome& outcome) { return outcome.traced + outcome.untraced; }
 std::size_t minus(std::size_t a, std::size_t b) { return a - std::min(a, b); }
+// These two saturate, which 32-bit sizes soon need.
+std::size_t plus(std::size_t a, std::size_t b) { return a + std::min(b, SIZE_MAX - a); }
 std::size_t scaled(std::size_t bytes, double factor) {
-  return static_cast<std::size_t>(static_cast<double>(bytes) * factor);
+  const double product = static_cast<double>(bytes) * factor;
+  return product < static_cast<double>(SIZE_MAX) ? static_cast<std::size_t>(product) : SIZE_MAX;
 }
 double ratio(std::size_t a, std::size_t b) {
   return static_cast<double>(a) / static_cast<double>(std::max<std::size_t>(b, 1));
@@ -50,19 +53,21 @@ double ratio(std::size_t a, std::size_t b) {
 
 std::size_t Policy::marking_work(const Limits& limits) const {
   const std::size_t traced = minus(last_full_.traced, last_full_.doomed);
-  return (2 * traced + last_full_.untraced / 4 + last_full_.roots) /
+  return plus(traced, traced + last_full_.untraced / 4 + last_full_.roots) /
          std::max<std::size_t>(limits.divisor, 1);
 }
 
 std::size_t Policy::capacity(const Limits& limits) const {
   const std::size_t live = live_in(last_full_);
   const std::size_t generous =
-      minus(marking_work(limits) + minus(live, last_full_.doomed) / 8, scaled(floating_, 1.75)) +
-      kAllowanceFloor;
+      plus(minus(plus(marking_work(limits), minus(live, last_full_.doomed) / 8),
+                 scaled(floating_, 1.75)),
+           kAllowanceFloor);
   const std::size_t allowance =
       std::max(limits.frugal ? generous / 4 : generous, limits.min_allowance);
   const std::size_t least = live + std::max(kSmallestAllowance, live / 64);
-  return std::max(least, std::min(std::max(live + allowance, limits.promised), limits.ceiling));
+  return std::max(least,
+                  std::min(std::max(plus(live, allowance), limits.promised), limits.ceiling));
 }
 
 // Memory that is resident already costs nothing more to use. But what minor and concurrent
@@ -78,7 +83,7 @@ Policy::Nanoseconds Policy::expected_full_stop() const {
 }
 
 Policy::Nanoseconds Policy::long_stop(const Limits& limits) const {
-  const bool large = live_in(last_full_) + marking_work(limits) >= kLargeHeap;
+  const bool large = plus(live_in(last_full_), marking_work(limits)) >= kLargeHeap;
   return limits.pause_target.value_or(large ? kLongStopOfLargeHeap : kLongStop);
 }
 
@@ -141,8 +146,8 @@ void Policy::record_minor(const Outcome& outcome, const Limits& limits) {
   minor_yield_ = minors_ == 0 ? yield : (minor_yield_ + yield) / 2;
   ++minors_;
   epoch_cost_ += cost;
-  epoch_recovered_ += outcome.recovered;
-  epoch_allocated_ += outcome.allocated;
+  epoch_recovered_ = plus(epoch_recovered_, outcome.recovered);
+  epoch_allocated_ = plus(epoch_allocated_, outcome.allocated);
 
   const double fit = 0.75 * stop_budget(limits) / std::max<Nanoseconds>(outcome.stopped_time, 1us);
   paced_young_ = std::max(kSmallestYoung, scaled(outcome.allocated, std::clamp(fit, 0.5, 2.0)));
@@ -153,7 +158,7 @@ std::size_t Policy::epoch_limit(const Limits& limits) const {
   if (last_.watched >= last_full_.watched + kPileOfWatched) {
     return std::max(kSmallestAllowance, scaled(marking_work(limits), 1.5));
   }
-  return headroom(limits) * (last_.watched > 0 ? kWatchedEpochAllowances : kEpochAllowances);
+  return scaled(headroom(limits), last_.watched > 0 ? kWatchedEpochAllowances : kEpochAllowances);
 }
 
 bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
@@ -166,7 +171,7 @@ bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
            survivors < 0.5 * (1 - young_survival_);
   }
   const Nanoseconds cost_so_far = epoch_cost_ + expected_full_stop();
-  const double share = ratio(scaled(young, minor_yield_), epoch_recovered_ + headroom(limits));
+  const double share = ratio(scaled(young, minor_yield_), plus(epoch_recovered_, headroom(limits)));
   return minor_cost_ < cost_so_far * share;
 }
 
@@ -178,7 +183,7 @@ Plan Policy::plan(const Limits& limits) const {
   const std::size_t runway = scaled(headroom(limits), runway_share_);
   const std::size_t until_full = paces ? minus(room, runway) : room;
   // Holes between old objects are not all of use, so the last interval says more than the room.
-  const std::size_t likely = minors_ > 0 ? last_.allocated * (paces ? 2 : 1) : SIZE_MAX;
+  const std::size_t likely = minors_ > 0 ? scaled(last_.allocated, paces ? 2 : 1) : SIZE_MAX;
   const std::size_t young = std::min({until_full, likely, paces ? paced_young_ : SIZE_MAX});
   const std::size_t epoch_left = minus(epoch_limit(limits), epoch_allocated_);
   const bool minor =

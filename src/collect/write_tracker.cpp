@@ -12,7 +12,6 @@ constexpr unsigned kMaxFailures = 3;
 constexpr std::chrono::nanoseconds kCostOfFault = std::chrono::microseconds(1);
 // In blocks. The call flushes every CPU's address translations, which faults do not.
 constexpr std::size_t kWorthUnprotecting = 3;
-constexpr std::size_t kBlocksPerHugePage = kHugePageBytes / kBlockBytes;
 
 }  // namespace
 
@@ -32,23 +31,25 @@ bool WriteTracker::ready() {
   if (refusal_ != nullptr) return false;
   if (!open_ || !pages_.is_intact()) {
     protected_.clear_all();
-    ever_watched_up_to_ = std::max(ever_watched_up_to_, std::exchange(watched_up_to_, 0));
+    ever_watched_bytes_ = std::max(ever_watched_bytes_, std::exchange(watched_bytes_, 0));
     refusal_ = pages_.open(tracking_ == Tracking::kOn);
     open_ = refusal_ == nullptr;
     if (!open_) return false;
   }
   const std::size_t blocks = heap_.space().block_count();
   if (!protected_.grow_to(blocks) || !written_.grow_to(blocks)) return false;
+  std::size_t passed = 0;
   for (const AddressRange piece : heap_.space().pieces()) {
-    if (piece.end <= watched_up_to_) continue;
-    const AddressRange unwatched{std::max(piece.begin, watched_up_to_), piece.end};
+    passed += piece.size();
+    if (passed <= watched_bytes_) continue;
+    const AddressRange unwatched{piece.end - (passed - watched_bytes_), piece.end};
     if (!pages_.watch(unwatched)) {
       lose_record();
       return false;
     }
     // No trace of a lost record may pass for "not written".
-    if (unwatched.begin < ever_watched_up_to_) pages_.unprotect(unwatched);
-    watched_up_to_ = piece.end;
+    if (watched_bytes_ < ever_watched_bytes_) pages_.unprotect(unwatched);
+    watched_bytes_ = passed;
   }
   return true;
 }
@@ -169,8 +170,11 @@ void WriteTracker::unprotect_all() {
   const std::size_t limit = protected_.size();
   if (protected_.find_set(0, limit) == limit) return;
   if (pages_.is_intact()) {
+    std::size_t left = watched_bytes_;
     for (const AddressRange piece : heap_.space().pieces()) {
-      pages_.unprotect(piece.intersection({piece.begin, watched_up_to_}));
+      const std::size_t watched = std::min(left, piece.size());
+      pages_.unprotect({piece.begin, piece.begin + watched});
+      left -= watched;
     }
   }
   protected_.clear_all();

@@ -65,8 +65,9 @@ class WriteTracker {
   const char* refusal_ = nullptr;
   bool open_ = false;
   unsigned failures_ = 0;
-  Address watched_up_to_ = 0;
-  Address ever_watched_up_to_ = 0;
+  // How much of the heap's pieces, taken in their order.
+  std::size_t watched_bytes_ = 0;
+  std::size_t ever_watched_bytes_ = 0;
   Bitmap protected_;  // By block.
   Bitmap written_;
 

@@ -1,5 +1,6 @@
 target_sources(gc_objects PRIVATE
   block_pool.cpp
+  false_pointers.cpp
   heap.cpp
   huge_pages.cpp
   kinds.cpp

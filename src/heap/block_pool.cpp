@@ -5,6 +5,14 @@
 #include <algorithm>
 
 namespace stillpoint::gc {
+namespace {
+
+// Blocks that are passed over cost only address space, but that is short too.
+constexpr std::size_t kDetourBlocks = blocks_for(std::size_t{128} << 20);
+constexpr std::size_t kDetourPerUsedBlock = 4;
+constexpr std::size_t kNoDetourPast = blocks_for(std::size_t{1} << 30);
+
+}  // namespace
 
 std::optional<std::size_t> BlockPool::find_run(std::size_t count) {
   if (lowest_returned_ != SIZE_MAX) {
@@ -54,16 +62,55 @@ bool BlockPool::map_at_least(std::size_t bytes) {
 std::optional<BlockRun> BlockPool::take(std::size_t count, std::size_t resident_limit,
                                         Density density) {
   std::optional<std::size_t> first = find_run(count);
-  while (!first) {
+  if (!first) {
     std::size_t free_at_top = 0;
     while (free_at_top < free_.size() && free_.test(free_.size() - 1 - free_at_top)) ++free_at_top;
-    const std::size_t missing = count - free_at_top;
-    if (resident_blocks_ + missing > resident_limit / kBlockBytes || !grow(missing)) {
-      return std::nullopt;
+    // The second try is for a new piece that does not join the top.
+    for (const std::size_t missing : {count - free_at_top, count}) {
+      if (missing > resident_limit / kBlockBytes -
+                        std::min(resident_limit / kBlockBytes, resident_blocks_) ||
+          !grow(missing))
+        break;
+      if ((first = find_run(count))) break;
     }
-    first = find_run(count);
   }
-  return take_at(*first, count, resident_limit, density);
+  return first ? take_at(*first, count, resident_limit, density) : std::nullopt;
+}
+
+// Looks past the top of the pool as well, and maps what it finds there.
+std::optional<std::size_t> BlockPool::find_unaimed_run(std::size_t count) {
+  const std::size_t may_map =
+      std::min(kNoDetourPast, kDetourBlocks + kDetourPerUsedBlock * used_blocks_);
+  const std::size_t top = free_.size();
+  const std::size_t limit =
+      std::min(top + may_map - std::min(may_map, mapped_blocks_), Space::kMaxBytes / kBlockBytes);
+  const auto will_do = [&](std::size_t block) {
+    return (block >= top || free_.test(block)) && space_.false_pointers().cells_hit(block) == 0;
+  };
+  for (std::size_t first = 1; count <= limit - first;) {
+    // From the far end, so that one miss rules out as many places as it can.
+    std::size_t good_from = first + count;
+    while (good_from > first && will_do(good_from - 1)) --good_from;
+    if (good_from != first) {
+      first = good_from < top ? free_.find_set(good_from, top) : good_from;
+      continue;
+    }
+    const std::size_t end = first + count;
+    if (end > top && !grow(end - top)) break;
+    if (end <= free_.size() && free_.find_clear(first, end) == end) return first;
+    break;
+  }
+  return std::nullopt;
+}
+
+std::optional<BlockRun> BlockPool::take_unaimed_at(std::size_t count, std::size_t resident_limit,
+                                                   Density density) {
+  const std::optional<std::size_t> first =
+      kNarrowAddresses ? find_unaimed_run(count) : std::nullopt;
+  if (!first) return take(count, resident_limit, density);
+  // A huge page would make the blocks that were passed over resident.
+  return take_at(*first, count, resident_limit,
+                 first == find_run(count) ? density : Density::kUnknown);
 }
 
 std::optional<BlockRun> BlockPool::take_at(std::size_t first, std::size_t count,

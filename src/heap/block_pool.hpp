@@ -25,9 +25,12 @@ class BlockPool {
  public:
   constexpr explicit BlockPool(Space& space) : space_(space) {}
 
-  // Both fail rather than make more than `resident_limit` bytes resident.
+  // These fail rather than make more than `resident_limit` bytes resident.
   std::optional<BlockRun> take(std::size_t count, std::size_t resident_limit,
                                Density density = Density::kDense);
+  // The same, but if it can be had, a run that no known false pointer aims at.
+  std::optional<BlockRun> take_unaimed_at(std::size_t count, std::size_t resident_limit,
+                                          Density density);
   std::optional<BlockRun> take_at(std::size_t first, std::size_t count, std::size_t resident_limit,
                                   Density density);
   void give_back(std::size_t first, std::size_t count);
@@ -48,6 +51,7 @@ class BlockPool {
 
   std::optional<std::size_t> find_run(std::size_t count);
   std::size_t first_fit(std::size_t from, std::size_t count) const;
+  std::optional<std::size_t> find_unaimed_run(std::size_t count);
   bool grow(std::size_t count);
 
   Space& space_;

@@ -10,6 +10,9 @@ namespace {
 // A span with less than this share of its slots free is not worth a visit.
 constexpr std::size_t kWorthReusingDivisor = 8;
 
+// After this many new spans with no slot that false pointers leave alone, any slot will do.
+constexpr unsigned kMaxSpoiledSpans = 8;
+
 // What libgc touches when it allocates, a program cannot expect to cost no memory.
 Density density_of(const Kind& kind, std::size_t object_bytes) {
   return kind.cleared || object_bytes <= kBlockBytes / 2 ? Density::kDense : Density::kUnknown;
@@ -56,8 +59,10 @@ std::optional<BlockRun> Heap::open_span(KindId kind, std::size_t object_bytes,
   const SizeClass* small =
       object_bytes <= kMaxSmallBytes ? &kSizeClasses[class_for(object_bytes)] : nullptr;
   const std::size_t blocks = small != nullptr ? small->blocks : blocks_for(object_bytes);
-  const std::optional<BlockRun> run =
-      pool_.take(blocks, resident_limit, density_of(kinds_[kind], object_bytes));
+  const Density density = density_of(kinds_[kind], object_bytes);
+  const std::optional<BlockRun> run = small != nullptr
+                                          ? pool_.take(blocks, resident_limit, density)
+                                          : pool_.take_unaimed_at(blocks, resident_limit, density);
   if (!run) return std::nullopt;
   const std::size_t head = run->first;
   const bool is_root = !kinds_[kind].collectable && kinds_[kind].has_pointers();
@@ -103,34 +108,53 @@ void Heap::close_span(std::size_t head) {
   pool_.give_back(head, blocks);
 }
 
-bool Heap::claim_slots(KindId kind, std::size_t size_class, std::size_t max_slots,
-                       std::size_t resident_limit, Claim& claim) {
-  std::uint32_t& list = available_[kind][size_class];
-  claim.zeroed = false;
-  if (list == 0) {
-    const auto run = open_span(kind, kSizeClasses[size_class].bytes, resident_limit);
-    if (!run) return false;
-    claim.zeroed = run->stale_blocks == 0;
-    list = static_cast<std::uint32_t>(run->first);
+// Takes out of `slots` those that known false pointers aim at, and says how many they were.
+std::size_t Heap::leave_out_aimed_at(std::size_t head, SlotBits& slots) {
+  const BlockDescriptor entry = space_.descriptor(head);
+  std::size_t count = 0;
+  for (std::size_t block = 0; block < space_.span(head).blocks; ++block) {
+    for (auto cells = space_.false_pointers().cells_hit(head + block); cells != 0;
+         cells &= cells - 1) {
+      const std::size_t cell =
+          block * kBlockBytes + std::countr_zero(cells) * FalsePointers::kCellBytes;
+      for_each_mask(entry.slot_at(cell), entry.slot_at(cell + FalsePointers::kCellBytes - 1) + 1,
+                    [&](std::size_t i, BitWord mask) {
+                      count += count_bits(slots[i] & mask);
+                      slots[i] &= ~mask;
+                    });
+    }
   }
+  return count;
+}
+
+// From the first span of a list, which leaves the list once it has no more to give.
+void Heap::claim_from(std::uint32_t& list, std::size_t max_slots, bool avoids_false_pointers,
+                      Claim& claim) {
   const std::size_t head = list;
   Span& span = space_.span(head);
-  const std::size_t vacant = span.slots - span.used_slots;
+  BitWord* allocated = space_.allocated(head);
+  BitWord* unreached = space_.unreached(head);
+  const std::size_t words = words_for_bits(span.slots);
+  for (std::size_t i = 0; i < words; ++i) {
+    claim.slots[i] = ~allocated[i] & low_bits(span.slots - i * kWordBits);
+  }
+  std::size_t vacant = span.slots - span.used_slots;
+  if (avoids_false_pointers) {
+    std::fill(claim.slots.begin() + words, claim.slots.end(), 0);
+    vacant -= leave_out_aimed_at(head, claim.slots);
+  }
   claim.span = space_.range_of_span(head);
   claim.count = std::min(vacant, max_slots);
 
-  BitWord* allocated = space_.allocated(head);
-  BitWord* unreached = space_.unreached(head);
   // Uncollectable objects are never unreached: they are born old.
-  const BitWord young = kinds_[kind].collectable ? ~BitWord{0} : 0;
+  const BitWord young = kinds_[span.kind].collectable ? ~BitWord{0} : 0;
   std::size_t wanted = claim.count;
-  for (std::size_t i = 0; i < words_for_bits(span.slots); ++i) {
-    BitWord slots = ~allocated[i] & low_bits(span.slots - i * kWordBits);
+  for (std::size_t i = 0; i < words; ++i) {
+    BitWord& slots = claim.slots[i];
     if (claim.count < vacant) {
       if (count_bits(slots) > wanted) slots = lowest_set_bits(slots, wanted);
       wanted -= count_bits(slots);
     }
-    claim.slots[i] = slots;
     store_relaxed(unreached[i], unreached[i] | (slots & young));
     store_relaxed(allocated[i], allocated[i] | slots);
   }
@@ -138,7 +162,24 @@ bool Heap::claim_slots(KindId kind, std::size_t size_class, std::size_t max_slot
   span.listed = claim.count < vacant;
   if (!span.listed) list = span.next;
   recent_spans_.set(head);
-  count_claimed(kind, claim.count * span.object_bytes);
+  count_claimed(span.kind, claim.count * span.object_bytes);
+}
+
+bool Heap::claim_slots(KindId kind, std::size_t size_class, std::size_t max_slots,
+                       std::size_t resident_limit, Claim& claim) {
+  std::uint32_t& list = available_[kind][size_class];
+  unsigned opened = 0;
+  do {
+    claim.zeroed = false;
+    if (list == 0) {
+      const auto run = open_span(kind, kSizeClasses[size_class].bytes, resident_limit);
+      if (!run) return false;
+      claim.zeroed = run->stale_blocks == 0;
+      list = static_cast<std::uint32_t>(run->first);
+      ++opened;
+    }
+    claim_from(list, max_slots, kNarrowAddresses && opened <= kMaxSpoiledSpans, claim);
+  } while (claim.count == 0);
   return true;
 }
 
@@ -202,6 +243,7 @@ void Heap::hold_spans(bool hold) {
 }
 
 void Heap::unmark_all() {
+  if (kNarrowAddresses) space_.false_pointers().age();
   spans_.for_each_set([&](std::size_t head) {
     const Span& span = space_.span(head);
     if (!kinds_[span.kind].collectable) return;

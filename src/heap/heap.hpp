@@ -20,12 +20,14 @@ namespace stillpoint::gc {
 // Which objects a collection may free.
 enum class Scope : std::uint8_t { kYoung, kAll };
 
+using SlotBits = std::array<BitWord, Space::kWordsPerSpan>;
+
 // Slots of one span that now belong to one thread.
 struct Claim {
   AddressRange span;
   std::size_t count;
   bool zeroed;
-  std::array<BitWord, Space::kWordsPerSpan> slots;
+  SlotBits slots;
 };
 
 struct LargeBlock {
@@ -105,6 +107,9 @@ class Heap {
  private:
   std::optional<BlockRun> open_span(KindId kind, std::size_t object_bytes,
                                     std::size_t resident_limit);
+  void claim_from(std::uint32_t& list, std::size_t max_slots, bool avoids_false_pointers,
+                  Claim& claim);
+  std::size_t leave_out_aimed_at(std::size_t head, SlotBits& slots);
   void close_span(std::size_t head);
   void describe_large(std::size_t head, std::size_t from_block);
   void count_claimed(KindId kind, std::size_t bytes);

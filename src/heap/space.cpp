@@ -3,6 +3,7 @@
 #include <stillpoint/system.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace stillpoint::gc {
 namespace {
@@ -12,36 +13,55 @@ constexpr std::size_t kSlotBitmapBytes = Space::kWordsPerSpan * sizeof(BitWord);
 // Small programs stay small: only what lies beyond this gets huge pages.
 constexpr std::size_t kSmallPagesBytes = 2 * kHugePageBytes;
 
-// Under an address-space limit, this much of it is left to malloc, stacks and the marker.
-bool leaves_room_for_others(std::size_t limit, std::size_t piece_bytes) {
-  const std::size_t wanted = piece_bytes + limit / 16;
-  void* probe = map_pages(wanted);
-  if (probe != nullptr) unmap_pages(probe, wanted);
+// A narrow heap begins where it can grow this far before its first hole.
+constexpr std::size_t kNarrowHeadStart = std::size_t{256} << 20;
+
+std::optional<std::size_t> address_space_at_hand() {
+  const std::optional<std::size_t> limit = address_space_limit();
+  return kNarrowAddresses ? limit.value_or(std::size_t{1} << 31) : limit;
+}
+
+// Where address space is short, this much of it is left to malloc, stacks and the marker.
+bool leaves_room_for_others(std::size_t limit) {
+  void* probe = reserve_pages(limit / 16);
+  if (probe != nullptr) unmap_pages(probe, limit / 16);
   return probe != nullptr;
 }
 
 }  // namespace
 
-bool Space::place(PageAccess access) {
-  const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(kMaxBytes, SIZE_MAX / 2));
-  AddressRange vacant = find_vacant_range(wanted);
-  if (vacant.empty()) return false;
-  // The tables go at the bottom, which the system's own mappings reach last.
-  const auto take_table = [&, blocks = vacant.size() / kBlockBytes](std::size_t bytes_per_block) {
-    const Address start = vacant.begin;
-    vacant.begin += align_up(blocks * bytes_per_block, kHugePageBytes);
-    return start;
+// Returns where they end.
+Address Space::place_tables(Address start, std::size_t extent) {
+  const auto take_table = [&](std::size_t bytes_per_block) {
+    return std::exchange(start,
+                         start + align_up(extent / kBlockBytes * bytes_per_block, kHugePageBytes));
   };
   descriptors_ = pointer_to<std::uint64_t>(take_table(sizeof(BlockDescriptor)));
   unreached_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   allocated_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   helper_marks_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   spans_ = pointer_to<Span>(take_table(sizeof(Span)));
-  base_ = vacant.begin;
-  untouched_from_ = base_ + kSmallPagesBytes;
-  max_extent_ = vacant.size();
+  return start;
+}
+
+bool Space::place(PageAccess access) {
   access_ = access;
-  return !vacant.empty();
+  first_untouched_block_ = kSmallPagesBytes / kBlockBytes;
+  if constexpr (kNarrowAddresses) {
+    // No place would stay vacant for the tables, so theirs is reserved.
+    void* reserved = reserve_pages(place_tables(0, kMaxBytes));
+    if (reserved == nullptr || !false_pointers_.prepare()) return false;
+    place_tables(address_of(reserved), kMaxBytes);
+    base_ = find_vacant_range(kNarrowHeadStart).begin;
+    max_extent_ = kMaxBytes;
+  } else {
+    // The tables go at the bottom, which the system's own mappings reach last.
+    const AddressRange vacant = find_vacant_range(kMaxBytes);
+    if (vacant.empty()) return false;
+    base_ = place_tables(vacant.begin, vacant.size());
+    max_extent_ = AddressRange{base_, vacant.end}.size();
+  }
+  return max_extent_ != 0;
 }
 
 std::array<Space::Table, Space::kTableCount> Space::tables() const {
@@ -58,7 +78,9 @@ bool Space::extend_tables(std::size_t extent) {
     const std::size_t needed = align_up(extent / kBlockBytes * table.bytes_per_block, page_size());
     if (needed > *mapped) {
       const AddressRange more{table.start + *mapped, table.start + needed};
-      if (map_pages_at(more) != Placement::kMapped) return false;
+      if (kNarrowAddresses ? !commit_pages(more) : map_pages_at(more) != Placement::kMapped) {
+        return false;
+      }
       if (needed > kHugePageBytes) prefer_huge_pages(more);
       *mapped = needed;
     }
@@ -67,12 +89,14 @@ bool Space::extend_tables(std::size_t extent) {
   return true;
 }
 
-AddressRange Space::map_piece(std::size_t bytes) {
-  // Each miss doubles the hole, so a foreign mapping of any size is soon passed.
-  std::size_t start = extent();
-  for (std::size_t skip = kHugePageBytes; start < max_extent_ && bytes <= max_extent_ - start;
-       start += skip, skip *= 2) {
+// At the first offset in [from, limit) that will do.
+AddressRange Space::map_piece(std::size_t bytes, std::size_t from, std::size_t limit) {
+  // With room to spare each miss doubles the hole, so a foreign mapping of any size is soon passed.
+  for (std::size_t start = from, skip = kHugePageBytes;
+       start < limit && bytes <= max_extent_ - start;
+       start += skip, skip *= kNarrowAddresses ? 1 : 2) {
     const AddressRange piece{base_ + start, base_ + start + bytes};
+    if (piece.empty() || !possible_range().contains(piece)) continue;
     const Placement placement = map_pages_at(piece, access_);
     if (placement == Placement::kOccupied) continue;
     if (placement == Placement::kNoMemory) break;
@@ -86,33 +110,34 @@ AddressRange Space::map_piece(std::size_t bytes) {
 AddressRange Space::grow(std::size_t bytes) {
   if (bytes > max_extent_ || !pieces_.reserve(pieces_.size() + 1)) return {};
   bytes = align_up(bytes, kHugePageBytes);
+  const std::optional<std::size_t> limit = address_space_at_hand();
+  const std::size_t ample = std::max(kSmallPagesBytes, align_up(extent() / 2, kHugePageBytes));
   AddressRange piece;
-  if (const std::optional<std::size_t> limit = address_space_limit()) {
-    if (!pieces_.empty() && !leaves_room_for_others(*limit, bytes)) return {};
-  } else {
-    const std::size_t ample = std::max(kSmallPagesBytes, align_up(extent() / 2, kHugePageBytes));
-    if (ample > bytes) piece = map_piece(ample);
-  }
-  if (piece.empty()) piece = map_piece(bytes);
+  if (!limit && ample > bytes) piece = map_piece(ample, extent(), max_extent_);
+  if (piece.empty()) piece = map_piece(bytes, extent(), max_extent_);
+  if (piece.empty()) piece = map_piece(bytes, 0, extent());  // A hole may have room by now.
   if (piece.empty()) return {};
+  if (limit && !pieces_.empty() && !leaves_room_for_others(*limit)) {
+    unmap_pages(pointer_to(piece.begin), piece.size());
+    return {};
+  }
 
   if (!pieces_.empty() && pieces_.back().end == piece.begin) {
     pieces_.back().end = piece.end;
   } else {
     static_cast<void>(pieces_.push_back(piece));  // Reserved above.
   }
-  extent_.store(piece.end - base_, std::memory_order_release);
+  extent_.store(std::max<std::size_t>(extent(), piece.end - base_), std::memory_order_release);
   return piece;
 }
 
 void Space::before_first_use(std::size_t first_block, std::size_t end_block,
                              bool suits_huge_pages) {
-  const AddressRange fresh{
-      std::max(untouched_from_, align_down(start_of(first_block), kHugePageBytes)),
-      align_up(start_of(end_block), kHugePageBytes)};
-  if (fresh.empty()) return;
-  untouched_from_ = fresh.end;
-  if (suits_huge_pages) huge_pages_.prepare(fresh);
+  first_block = std::max(first_untouched_block_, align_down(first_block, kBlocksPerHugePage));
+  end_block = align_up(end_block, kBlocksPerHugePage);
+  if (first_block >= end_block) return;
+  first_untouched_block_ = end_block;
+  if (suits_huge_pages) huge_pages_.prepare({start_of(first_block), start_of(end_block)});
 }
 
 bool Space::discard(std::size_t first_block, std::size_t end_block) {

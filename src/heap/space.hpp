@@ -3,7 +3,8 @@
 // The range is chosen once, high and at random, and mapped piece by piece from the bottom, so it
 // takes no address space that it does not use. Where something else got there first it has a
 // hole. Each table has a fixed place and one entry per block, which makes "is this word a
-// pointer?" a subtraction, a comparison and one descriptor.
+// pointer?" a subtraction, a comparison and one descriptor. With 32-bit addresses the range is the
+// whole address space: offsets wrap around its end, and what is not ours is one more hole.
 //
 // Every slot has two bits. `allocated` is set from the moment a thread claims the slot.
 // `unreached` is set as well until a collection marks it, so one test rejects free and marked
@@ -25,11 +26,14 @@
 
 #include "base/bitmap.hpp"
 #include "base/relaxed.hpp"
+#include "heap/false_pointers.hpp"
 #include "heap/huge_pages.hpp"
 #include "heap/kinds.hpp"
 #include "heap/size_classes.hpp"
 
 namespace stillpoint::gc {
+
+inline constexpr std::size_t kBlocksPerHugePage = kHugePageBytes / kBlockBytes;
 
 // All zero for a block that is free or in a hole.
 struct BlockDescriptor {
@@ -71,7 +75,9 @@ struct Object {
 
 class Space {
  public:
-  static constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 40;
+  static constexpr auto kMaxBytes = static_cast<std::size_t>(
+      kNarrowAddresses ? (std::uint64_t{1} << 32) - kHugePageBytes : std::uint64_t{1} << 40);
+  static constexpr Address kLowestAddress = Address{16} << 20;  // Small integers are never in it.
   static constexpr std::size_t kWordsPerSpan = kMaxSlotsPerSpan / kWordBits;
 
   // Chooses the range. False if there is no room for one.
@@ -84,11 +90,14 @@ class Space {
   bool discard(std::size_t first_block, std::size_t end_block);
 
   Address base() const { return base_; }
-  AddressRange possible_range() const { return {base_, base_ + max_extent_}; }
+  AddressRange possible_range() const {
+    if (kNarrowAddresses) return {kLowestAddress, kMaxBytes};
+    return {base_, base_ + max_extent_};
+  }
   // Acquire: the tables are mapped this far.
   std::size_t extent() const { return extent_.load(std::memory_order_acquire); }
   std::size_t block_count() const { return extent() / kBlockBytes; }
-  // Everything mapped so far, without the holes.
+  // Everything mapped so far, without the holes, oldest first.
   const MappedVector<AddressRange>& pieces() const { return pieces_; }
 
   std::size_t block_at(Address address) const { return (address - base_) / kBlockBytes; }
@@ -149,6 +158,8 @@ class Space {
     return slot && is_unreached(*slot);
   }
 
+  FalsePointers& false_pointers() { return false_pointers_; }
+
   // Calls visit(head) for each span that overlaps `range`.
   void for_each_span_in(AddressRange range, auto visit) const {
     for (std::size_t block = block_at(range.begin); start_of(block) < range.end;) {
@@ -190,9 +201,10 @@ class Space {
     return (load_relaxed(bits[bit / kWordBits]) & bit_in_word(bit)) != 0;
   }
 
+  Address place_tables(Address start, std::size_t extent);
   std::array<Table, kTableCount> tables() const;
   bool extend_tables(std::size_t extent);
-  AddressRange map_piece(std::size_t bytes);
+  AddressRange map_piece(std::size_t bytes, std::size_t from, std::size_t limit);
 
   Address base_ = 0;
   std::atomic<std::size_t> extent_ = 0;
@@ -206,7 +218,8 @@ class Space {
   PageAccess access_ = PageAccess::kReadWrite;
   MappedVector<AddressRange> pieces_;
   HugePages huge_pages_;
-  Address untouched_from_ = 0;
+  std::size_t first_untouched_block_ = 0;
+  FalsePointers false_pointers_;
 };
 
 }  // namespace stillpoint::gc

@@ -280,7 +280,7 @@ void ThreadCaches::before_reclaim(Heap& heap, Scope scope) {
                          [&](const Object& first, std::size_t n) { heap.abandon(first, n); });
       }
       add_relaxed(dropped_bytes_, bytes_in(cursor, kSizeClasses[name.size_class].bytes));
-      cursor = {0, 0, 0, 0, cursor.list_limit};
+      cursor.next = cursor.end = cursor.list = cursor.list_length = 0;
     });
   });
 }

@@ -43,6 +43,15 @@ void* remap_pages(void* pages, std::size_t old_bytes, std::size_t new_bytes) {
 
 void unmap_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
 
+void* reserve_pages(std::size_t bytes) {
+  void* pages = mmap(nullptr, bytes, PROT_NONE, kAnonymous | MAP_NORESERVE, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
+
+bool commit_pages(AddressRange range) {
+  return mprotect(pointer_to(range.begin), range.size(), PROT_READ | PROT_WRITE) == 0;
+}
+
 // The address is only a hint, which Linux follows whenever the range is free. Unlike
 // MAP_FIXED_NOREPLACE, that means the same to old kernels, qemu and the sanitizers.
 Placement map_pages_at(AddressRange range, PageAccess access) {
@@ -57,17 +66,19 @@ Placement map_pages_at(AddressRange range, PageAccess access) {
 
 AddressRange find_vacant_range(std::size_t bytes) {
   // The stack is near the top of the address space. Mappings grow down from there and the
-  // executable sits at two thirds, which leaves the second quarter alone.
+  // executable sits at two thirds, which leaves the second quarter alone. With 32 bits, text and
+  // the executable are there, and the third is better.
   const Address quarter = getauxval(AT_RANDOM) / 4;
   if (bytes <= quarter / 2) {
     const Address choices = (quarter - bytes) / kHugePage;
-    const Address begin = align_up(quarter, kHugePage) + process_random() % choices * kHugePage;
+    const Address begin = align_up(sizeof(Address) == 4 ? 2 * quarter : quarter, kHugePage) +
+                          process_random() % choices * kHugePage;
     if (can_map(begin)) return {begin, begin + bytes};
   }
   // An unusual layout: take the largest gap that the kernel will show.
   for (; bytes >= 4 * kHugePage; bytes /= 2) {
-    void* probe = mmap(nullptr, bytes, PROT_NONE, kAnonymous | MAP_NORESERVE, -1, 0);
-    if (probe == MAP_FAILED) continue;
+    void* probe = reserve_pages(bytes);
+    if (probe == nullptr) continue;
     munmap(probe, bytes);
     return {align_up(address_of(probe), kHugePage),
             align_down(address_of(probe) + bytes, kHugePage)};
