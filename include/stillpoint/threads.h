@@ -132,7 +132,7 @@ STILLPOINT_API void sp_stopped_visit_roots(const sp_stopped_thread* stopped,
                                            const sp_root_visitor* visitor);
 
 typedef struct sp_world {
-  uint64_t opaque[40];
+  uint64_t opaque[40] STILLPOINT_ALIGN_8;
 } sp_world;
 
 /* After a success the same thread calls sp_world_resume. After a failure nothing is stopped. */

@@ -13,7 +13,7 @@ extern "C" {
 /* Frame rules. The structure is the caller's. */
 
 typedef struct sp_rules {
-  uint64_t opaque[160];
+  uint64_t opaque[160] STILLPOINT_ALIGN_8;
 } sp_rules;
 
 STILLPOINT_API void sp_rules_init(sp_rules* rules);
@@ -121,7 +121,7 @@ typedef enum sp_walk_end {
 
 /* The caller's. It must not move during a walk, and needs no cleaning up. */
 typedef struct sp_walker {
-  uint64_t opaque[320];
+  uint64_t opaque[320] STILLPOINT_ALIGN_8;
 } sp_walker;
 
 STILLPOINT_API void sp_walker_from_context(sp_walker* walker, const sp_context* context,

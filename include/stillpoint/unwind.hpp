@@ -129,7 +129,7 @@ class StackWalker {
   STILLPOINT_API WalkEnd end() const;
 
  private:
-  alignas(std::uint64_t) unsigned char state_[16 * cpu::kRegisterCount + 640];
+  alignas(8) unsigned char state_[16 * cpu::kRegisterCount + 640];
 };
 
 // Walks the calling thread from the caller outwards, until `visit` returns false (kNone). Every

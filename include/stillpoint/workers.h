@@ -34,7 +34,7 @@ STILLPOINT_API unsigned sp_team_shut_down(sp_team* team, uint64_t patience_ns);
 
 /* The structure is the caller's, and must not move while it is pending. */
 typedef struct sp_duty {
-  uint64_t opaque[4];
+  uint64_t opaque[4] STILLPOINT_ALIGN_8;
 } sp_duty;
 
 STILLPOINT_API void sp_duty_init(sp_duty* duty, void (*run)(void));

@@ -118,11 +118,10 @@ void CodeIndex::erase(CodeEntry& entry) {
   retire(entry);
 }
 
-// The payload is never empty, so no entry falls into the nodes' class.
 CodeEntry* CodeIndex::allocate(std::size_t payload) {
-  static_assert(sizeof(CodeEntry) >= kStep);
   static_assert(entry_class(sizeof(CodeEntry) + kMaxPayload) < kSizeClasses);
-  return static_cast<CodeEntry*>(take(entry_class(sizeof(CodeEntry) + payload)));
+  return static_cast<CodeEntry*>(
+      take(std::max(entry_class(sizeof(CodeEntry) + payload), kNodeClass + 1)));
 }
 
 // A large map is reached at random, so it gets huge pages. A small one stays small.

@@ -63,7 +63,7 @@ class CodeIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): see root
   // call saw is consistent, and only if the result is true.
   bool read(Address address, auto copy) const {
     for (;;) {
-      const std::uint64_t before = batches_.get();
+      const std::size_t before = batches_.get();
       const CodeEntry* entry = search(address);
       if (entry != nullptr) copy(*entry);
       if (batches_.get() == before) return entry != nullptr;
@@ -90,7 +90,8 @@ class CodeIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): see root
 
   static constexpr unsigned kLeafBits = 7;
   static constexpr unsigned kNodeBits = 9;
-  static constexpr unsigned kBits = kLeafBits + 6 * kNodeBits;
+  static constexpr unsigned kLevels = sizeof(Address) == 4 ? 3 : 6;
+  static constexpr unsigned kBits = kLeafBits + kLevels * kNodeBits;
   static constexpr std::size_t kSlots = std::size_t{1} << kNodeBits;
   static constexpr Address kNodeTag = 1;
   static constexpr unsigned kSizeClasses = 32;
@@ -117,7 +118,7 @@ class CodeIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): see root
 
   // Every reader loads these, so they have a cache line that the writer seldom touches.
   alignas(cpu::kCacheLineBytes) Slot root_;
-  Published<std::uint64_t> batches_;
+  Published<std::size_t> batches_;
 
   alignas(cpu::kCacheLineBytes) Recyclable* unused_[kSizeClasses] = {};
   Recyclable* retired_ = nullptr;

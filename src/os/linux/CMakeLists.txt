@@ -21,3 +21,6 @@ target_sources(stillpoint_objects PRIVATE
   threads.cpp
   written_pages.cpp
 )
+
+# Otherwise a 32-bit libc refuses large inode numbers, offsets and dates.
+target_compile_definitions(stillpoint_objects PRIVATE _FILE_OFFSET_BITS=64 _TIME_BITS=64)

@@ -132,11 +132,10 @@ void write_object(const ObservedCode& code, ObjectFile& file) {
 
 // /tmp is shared, so the file must be a plain one of our own and not a link to something else.
 bool append_to_own_file(const char* path, std::string_view text) {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-  const int file = static_cast<int>(system_call(SYS_openat, AT_FDCWD, path, kFlags, 0600));
+  const int file = open_file(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK, 0600);
   if (file < 0) return false;
   const struct statx status = file_status(file);
-  const bool written = S_ISREG(status.stx_mode) && status.stx_uid == system_call(SYS_geteuid) &&
+  const bool written = S_ISREG(status.stx_mode) && status.stx_uid == geteuid() &&
                        status.stx_nlink == 1 && write_all(file, text);
   close_file(file);
   return written;

@@ -24,7 +24,7 @@ bool is_regular(int file) { return S_ISREG(file_status(file).stx_mode); }
 
 bool wait_until_writable(int file) {
   pollfd request = {file, POLLOUT, 0};
-  timespec timeout = {kPatience.count(), 0};
+  KernelTimeout timeout = to_timeout(kPatience);
   return system_call(SYS_ppoll, &request, 1, &timeout, nullptr, 0) != 0;
 }
 
@@ -41,8 +41,7 @@ std::string_view working_directory(std::span<char> buffer) {
 
 // Only its owner may read it, since registers can hold secrets.
 int create_dump_file(const char* path) {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-  const int file = static_cast<int>(system_call(SYS_openat, AT_FDCWD, path, kFlags, 0600));
+  const int file = open_file(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);
   if (file < 0 || !is_regular(file)) return file;
   const auto deadline = monotonic_time() + kPatience;
   while (system_call(SYS_flock, file, LOCK_EX | LOCK_NB) == -EWOULDBLOCK &&
@@ -70,7 +69,7 @@ bool write_at(int file, std::uint64_t position, std::string_view bytes) {
 }
 
 void cut_at(int file, std::uint64_t position) {
-  while (system_call(SYS_ftruncate, file, static_cast<long>(position)) == -EINTR) {
+  while (ftruncate(file, static_cast<off_t>(position)) != 0 && errno == EINTR) {
   }
 }
 

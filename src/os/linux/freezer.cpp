@@ -69,11 +69,11 @@ __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector
   bare_system_call(SYS_futex, reinterpret_cast<long>(phase), FUTEX_WAKE_PRIVATE, 1, 0);
 
   // It looks up now and then, so as not to outlive a process that has died.
-  const timespec interval{1, 0};
+  constexpr KernelTimeout kInterval = to_timeout(1s);
   while (__atomic_load_n(phase, __ATOMIC_ACQUIRE) == Freezer::kFrozen &&
          bare_system_call(SYS_getppid, 0, 0, 0, 0) == job.process) {
     bare_system_call(SYS_futex, reinterpret_cast<long>(phase), FUTEX_WAIT_PRIVATE, Freezer::kFrozen,
-                     reinterpret_cast<long>(&interval));
+                     reinterpret_cast<long>(&kInterval));
   }
   if (job.registers_changed) {
     bare_system_call(SYS_ptrace, PTRACE_SETREGSET, job.thread, NT_PRSTATUS, registers_at);

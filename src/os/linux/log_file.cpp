@@ -8,19 +8,13 @@
 
 #include <cstddef>
 
+#include "os/linux/system_call.hpp"
+
 namespace stillpoint::os {
-namespace {
-
-// Raw calls are not cancellation points, and the caller holds a lock.
-int open_file(const char* path, int flags) {
-  return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0644));
-}
-
-}  // namespace
 
 std::optional<int> open_log(const char* path) {
   if (getauxval(AT_SECURE) != 0) return std::nullopt;
-  const int descriptor = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+  const int descriptor = open_file(path, O_WRONLY | O_CREAT | O_APPEND, 0644);
   return descriptor >= 0 ? std::optional(descriptor) : std::nullopt;
 }
 

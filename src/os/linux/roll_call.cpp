@@ -145,7 +145,8 @@ bool send_call(NativeId id, char state) {
   info.si_code = SI_QUEUE;
   info.si_pid = process_id();
   info.si_value.sival_int = kOurMark | static_cast<unsigned char>(state);
-  return system_call(SYS_rt_tgsigqueueinfo, info.si_pid, id, kSignal, &info) == 0;
+  return system_call(SYS_rt_tgsigqueueinfo, info.si_pid, static_cast<pid_t>(id), kSignal, &info) ==
+         0;
 }
 
 struct TaskStatus {
@@ -190,6 +191,9 @@ std::optional<TaskPosition> read_task_position(NativeId id) {
 // Its mask looks open, but it would take our signal for one of the program's.
 bool waits_for_signals(NativeId id) {
   const std::optional position = read_task_position(id);
+#ifdef SYS_rt_sigtimedwait_time64
+  if (position && position->system_call == SYS_rt_sigtimedwait_time64) return true;
+#endif
   return position && position->system_call == SYS_rt_sigtimedwait;
 }
 

@@ -165,7 +165,8 @@ void visit_copy(AddressRange range, RangeVisitor visit) {
                              std::min(range.end, align_up(range.begin + 1, sizeof words))};
     const iovec to{words, piece.size()};
     const iovec from{pointer_to(piece.begin), piece.size()};
-    const long copied = system_call(SYS_process_vm_readv, current_thread_id(), &to, 1, &from, 1, 0);
+    const long copied = system_call(SYS_process_vm_readv, static_cast<pid_t>(current_thread_id()),
+                                    &to, 1, &from, 1, 0);
     if (copied > 0) {
       visit(AddressRange::of(words, copied));
     } else if (copied != -EFAULT && is_readable(piece)) {

@@ -18,7 +18,7 @@ void yield_cpu() { os::system_call(SYS_sched_yield); }
 
 void wait_on_address(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
                      std::chrono::nanoseconds timeout) {
-  const timespec limit = os::to_timespec(std::max(timeout, std::chrono::nanoseconds::zero()));
+  const auto limit = os::to_timeout(std::max(timeout, std::chrono::nanoseconds::zero()));
   os::system_call(SYS_futex, &word, FUTEX_WAIT_PRIVATE, expected,
                   timeout == kForever ? nullptr : &limit);
 }

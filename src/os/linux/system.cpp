@@ -83,7 +83,7 @@ std::optional<std::size_t> address_space_limit() {
     rlimit limit;
     if (getrlimit(resource, &limit) == 0) lowest = std::min(lowest, limit.rlim_cur);
   }
-  if (lowest == RLIM_INFINITY) return std::nullopt;
+  if (lowest >= SIZE_MAX) return std::nullopt;
   return lowest;
 }
 

@@ -7,8 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <csignal>
 #include <ctime>
 
@@ -16,6 +18,7 @@ namespace stillpoint::os {
 
 // The result, or minus the error number. errno keeps its value.
 long system_call(long number, auto... arguments) {
+  static_assert(((sizeof arguments <= sizeof(long)) && ...), "each argument must fit a register");
   const int saved_errno = errno;
   long result = syscall(number, arguments...);
   if (result == -1) result = -errno;
@@ -29,9 +32,22 @@ inline long change_signal_mask(int how, const void* set, void* old_set) {
   return system_call(SYS_rt_sigprocmask, how, set, old_set, kKernelSignalSetBytes);
 }
 
-inline timespec to_timespec(std::chrono::nanoseconds time) {
+// How long a call may wait. On a 32-bit CPU libc's timespec may be wider than the kernel's.
+struct KernelTimeout {
+  long seconds;
+  long nanoseconds;
+};
+
+constexpr KernelTimeout to_timeout(std::chrono::nanoseconds time) {
   const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
-  return {static_cast<time_t>(seconds.count()), static_cast<long>((time - seconds).count())};
+  return {static_cast<long>(std::min<std::int64_t>(seconds.count(), LONG_MAX)),
+          static_cast<long>((time - seconds).count())};
+}
+
+// The descriptor, or minus the error number.
+inline int open_file(const char* path, int flags, mode_t mode = 0) {
+  return static_cast<int>(
+      system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_LARGEFILE, mode));
 }
 
 // Empty on failure.

@@ -111,7 +111,9 @@ void watch_thread_exit() { pthread_setspecific(exit_key, &exit_key); }
 
 int create_thread(NativeHandle* handle, const void* attributes, void* (*start)(void*),
                   void* argument) {
-  return pthread_create(handle, static_cast<const pthread_attr_t*>(attributes), start, argument);
+  static_assert(sizeof(NativeHandle) == sizeof(pthread_t));
+  return pthread_create(reinterpret_cast<pthread_t*>(handle),
+                        static_cast<const pthread_attr_t*>(attributes), start, argument);
 }
 
 int join_thread(NativeHandle handle, void** exit_value) { return pthread_join(handle, exit_value); }

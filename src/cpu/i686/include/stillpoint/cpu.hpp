@@ -1,0 +1,29 @@
+// Facts about 32-bit x86. The build puts the header of the chosen CPU on the include path.
+#pragma once
+
+#include <cstddef>
+
+namespace stillpoint {
+namespace cpu {
+
+// DWARF numbers, from the System V ABI.
+enum Register : unsigned { kEax, kEcx, kEdx, kEbx, kEsp, kEbp, kEsi, kEdi, kEip };
+
+inline constexpr unsigned kRegisterCount = kEip + 1;
+inline constexpr unsigned kInstructionPointer = kEip;
+inline constexpr unsigned kStackPointer = kEsp;
+inline constexpr unsigned kFramePointer = kEbp;
+
+// A function may keep values this far below the stack pointer.
+inline constexpr std::size_t kRedZoneBytes = 0;
+inline constexpr std::size_t kCacheLineBytes = 64;
+
+}  // namespace cpu
+
+// The oldest of these CPUs fault on prefetchw, so this is whatever the compiler's flags allow.
+inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
+
+// One turn of a spin loop.
+inline void cpu_relax() { __builtin_ia32_pause(); }
+
+}  // namespace stillpoint
