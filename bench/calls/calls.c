@@ -167,11 +167,12 @@ int main(int argc, char** argv) {
     job.family = &families[index / 2];
     job.bytes = index % 2 ? large : small;
     const long calls = (long)(job.family->thousands[index % 2] * 1000);
-    if (calls == 0 || (argc > 3 && strcmp(argv[3], job.family->name) != 0)) continue;
+    char name[40];
+    snprintf(name, sizeof name, "%s%s", job.family->name, index % 2 ? " large" : "");
+    if (calls == 0 || (argc > 3 && strcmp(argv[3], name) != 0)) continue;
     if (fork() == 0) {
       job.calls_each = start_benchmark(argc, argv, calls) / threads + 1;
-      printf("%s%s\t%.2f\tns\n", job.family->name, index % 2 ? " large" : "",
-             nanoseconds_per_call(threads));
+      printf("%s\t%.2f\tns\n", name, nanoseconds_per_call(threads));
       return 0;
     }
     int status = -1;

@@ -6,6 +6,7 @@
 
 #include "base/stack_hygiene.hpp"
 #include "collect/collector.hpp"
+#include "heap/fresh_pages.hpp"
 
 namespace stillpoint::gc {
 namespace {
@@ -18,8 +19,10 @@ constexpr std::size_t kManyFinalizers = 64;
 constexpr std::chrono::nanoseconds kAssistSlice = 150us;
 
 void clear_stale(const LargeBlock& block, std::size_t from = 0) {
-  if (from >= block.stale_bytes) return;
-  std::memset(pointer_to(block.memory.begin + from), 0, block.stale_bytes - from);
+  const Address fresh = block.memory.begin + std::max(from, block.stale_bytes);
+  std::memset(pointer_to(block.memory.begin + from), 0, fresh - block.memory.begin - from);
+  // A program may well leave most of a huge array alone.
+  if (block.memory.size() < kHugePageBytes) touch_pages({fresh, block.memory.end});
 }
 
 }  // namespace

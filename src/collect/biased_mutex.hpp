@@ -26,7 +26,9 @@ class BiasedMutex {
 
   // `own` is null for a thread without a flag.
   bool try_lock_as_favoured(Flag* own) {
-    if (own == nullptr || favoured_.load(std::memory_order_relaxed) != own) return false;
+    if (own == nullptr || favoured_.load(std::memory_order_relaxed) != own) [[unlikely]] {
+      return false;
+    }
     own->store(1, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (favoured_.load(std::memory_order_acquire) != own) [[unlikely]] {
@@ -41,7 +43,7 @@ class BiasedMutex {
   bool lock(Flag* own, std::chrono::nanoseconds deadline = kForever);
 
   void unlock() {
-    if (holder_ != nullptr) {
+    if (holder_ != nullptr) [[likely]] {
       lower(holder_);
     } else {
       mutex_.unlock();

@@ -59,13 +59,13 @@ void Collector::start(Client& client, const Options& options) {
   replan();
 }
 
-void Collector::lock_unfavoured(BiasedMutex::Flag* flag) {
+void Collector::lock_unfavoured() {
   // A raw clone runs no fork handler, and may have caught the monitor with the lock.
   if (monitor_wants_lock_.load(std::memory_order_relaxed) &&
       load_relaxed(process_) != process_generation() && monitor_wants_lock_.exchange(false)) {
     mutex_.reset_after_fork();
   }
-  mutex_.lock(flag);
+  mutex_.lock(own_lock_flag());
 }
 
 // A program may call the loader while it holds the heap lock, against the order. So this never
@@ -222,7 +222,7 @@ std::size_t Collector::heap_bytes() const {
 }
 
 std::size_t Collector::bytes_ever_allocated() const {
-  return heap_.claimed_bytes_ever() + caches_.bytes_ever_freed() - caches_.bytes_never_used();
+  return heap_.claimed_bytes_ever() + caches_.bytes_beyond_claims(heap_.kinds().size());
 }
 
 std::size_t Collector::bytes_ever_freed() const {

@@ -50,12 +50,17 @@ class Collector {
   // The heap lock. No collection makes progress while another thread holds it. It nests, since
   // programs of one thread call libgc from its hooks; a nested call never collects.
   void lock() {
-    if (lock_depth++ != 0) return;
-    BiasedMutex::Flag* flag = own_lock_flag();
-    if (!mutex_.try_lock_as_favoured(flag)) lock_unfavoured(flag);
+    if (lock_depth++ != 0) [[unlikely]] {
+      return;
+    }
+    if (!mutex_.try_lock_as_favoured(own_lock_flag())) [[unlikely]] {
+      lock_unfavoured();
+    }
   }
   void unlock() {
-    if (--lock_depth == 0) mutex_.unlock();
+    if (--lock_depth == 0) [[likely]] {
+      mutex_.unlock();
+    }
   }
 
   // ---- These take the lock when they need it. Sizes are padded already.
@@ -151,7 +156,7 @@ class Collector {
   }
 
   // collector.cpp
-  void lock_unfavoured(BiasedMutex::Flag* flag);
+  void lock_unfavoured();
   void notice_new_process();
   ThreadCache* create_cache();
   unsigned helper_count();

@@ -19,7 +19,7 @@ void Disclaimer::for_each_dead(const Heap& heap, Scope scope, std::bitset<kMaxKi
 void Disclaimer::mark_referents(const Heap& heap, Tracer& tracer, Scope scope) const {
   if (ordered_.none()) return;
   for_each_dead(heap, scope, ordered_, [&](const Object& object) {
-    if (!is_dismissed(object)) tracer.mark_contents(object, false);
+    if (!is_dismissed(object)) tracer.queue_contents(object);
   });
   tracer.finish();
 }
@@ -44,7 +44,11 @@ void Disclaimer::select(Heap& heap, ThreadCaches& caches, Tracer& tracer, Scope 
       return;
     }
     if (can_record) static_cast<void>(selected_.push_back(object.start));
-    tracer.mark(object.start, Offsets::kAny);
+    if (ordered_[object.kind]) {
+      heap.space().set_reached(object);  // What it points to is marked already.
+    } else {
+      tracer.mark(object.start, Offsets::kAny);
+    }
   });
   tracer.finish();
   for_each_unused([&](std::size_t begin, std::size_t end) { unused_.clear(begin, end); });

@@ -55,7 +55,8 @@ void Marker::push(Work work) {
 
 void Marker::push(const Object& object) {
   const std::size_t granules = object.bytes <= kMaxSmallBytes ? object.bytes / kGranuleBytes : 0;
-  push(Work(object.start - heap_.space().base(), granules, object.kind));
+  const bool plain = heap_.kinds()[object.kind].layout == Layout::kAnyWord;
+  push(Work(object.start - heap_.space().base(), granules, plain ? kNormalKind : object.kind));
 }
 
 inline Sieve Marker::sieve(Offsets offsets) const {
@@ -90,7 +91,7 @@ inline void Marker::with_marking(auto body) {
 
 inline void Marker::note_if_false_pointer(Address word, Offsets offsets) {
   Space& space = heap_.space();
-  if (!kNarrowAddresses || word < Space::kLowestAddress || space.find_object(word)) return;
+  if (!kNarrowAddresses || word < Space::kLowestAddress || space.find_start(word) != 0) return;
   // Slots begin on granules, so most offsets that would be refused can be told without one.
   if (offsets == Offsets::kAny || displacements_.allows(word % kGranuleBytes)) {
     space.false_pointers().note(word - space.base());
@@ -155,6 +156,34 @@ void Marker::scan(AddressRange words, Offsets offsets) {
   }
 }
 
+// The words that may be pointers are copied side by side, to be scanned as one range.
+void Marker::scan_fixed_layout(AddressRange object, KindId kind) {
+  std::size_t count = 0;
+  const auto flush = [&] {
+    scan(AddressRange::of(picked_.data(), std::exchange(count, 0) * sizeof(Address)),
+         Offsets::kRegistered);
+  };
+  const auto pick = [&](Address first, std::size_t stride, Address end) {
+    std::size_t used = count;
+    for (Address at = first; at < end; at += stride) {
+      const Address word = cpu::racy_word_at(at);
+      picked_[used] = word;
+      used += word != 0 ? 1 : 0;
+      if (used == picked_.size()) {
+        count = std::exchange(used, 0);
+        flush();
+      }
+    }
+    count = used;
+  };
+  const auto pick_run = [&](AddressRange words) {
+    if (words.size() > kChainObjectBytes) return scan(words, Offsets::kRegistered);
+    pick(words.begin, sizeof(Address), words.end);
+  };
+  heap_.kinds().visit_pointers(object, kind, {pick_run, [](std::size_t, Address) {}, pick});
+  flush();
+}
+
 // Turns work that no batch can take into work that one can.
 void Marker::split(Work work) {
   const Space& space = heap_.space();
@@ -174,9 +203,7 @@ void Marker::split(Work work) {
       return;
     case Layout::kFixed:
       add_relaxed(scanned_bytes_, bytes);
-      heap_.kinds().visit_pointers({start, start + bytes}, work.kind(),
-                                   {[&](AddressRange words) { scan(words, Offsets::kRegistered); },
-                                    [](std::size_t, Address) {}});
+      scan_fixed_layout({start, start + bytes}, work.kind());
       return;
     case Layout::kAnyWord:
       break;

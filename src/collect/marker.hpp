@@ -103,6 +103,7 @@ class Marker {
   void note_if_false_pointer(Address word, Offsets offsets);
   void make_room(std::size_t count);
   void push(Work work);
+  void scan_fixed_layout(AddressRange object, KindId kind);
   void split(Work work);
   void fill(Batch& batch);
   void scan_ranges(std::span<const AddressRange> ranges, Offsets offsets);
@@ -118,6 +119,8 @@ class Marker {
   MappedVector<Work> stack_;
   MappedVector<Work> set_aside_;
   std::array<Batch, 2> batches_;
+  // Not on the stack, where stale copies would be roots.
+  std::array<Address, kPieceBytes / sizeof(Address)> picked_;
   std::array<std::uint64_t, kBatchWords + cpu::kMaxLanes> offsets_, found_works_, found_bits_;
 };
 

@@ -46,6 +46,12 @@ void Tracer::mark_contents(const Object& object, bool ignores_self) {
   ignored_ = {};
 }
 
+void Tracer::queue_contents(const Object& object) {
+  constexpr std::size_t kWorthTracing = 512;
+  marker_.push(object);
+  if (marker_.stack().size() >= kWorthTracing) finish();
+}
+
 // Only pushed here, so that one which is marked during this stop is not scanned twice.
 void Tracer::scan_marked_dynamic_objects() {
   heap_.dynamic_spans().for_each_set([&](std::size_t head) {

@@ -22,6 +22,9 @@ class Tracer {
   void mark(Address word, Offsets offsets);
   // Marks what `object` points to, but not the object, unless by way of a cycle.
   void mark_contents(const Object& object, bool ignores_self);
+  // The same for many objects at little cost each: it is done by the next finish(). The verifier
+  // does not hear of it.
+  void queue_contents(const Object& object);
   // Dynamic objects may change without a write to the heap, so the marked ones are roots.
   void scan_marked_dynamic_objects();
 

@@ -27,6 +27,8 @@ constexpr Descriptor kEveryWord = ~kTagMask;
 
 // A typed object names a long layout as the environment of this reserved procedure.
 constexpr std::size_t kLongLayoutProcedure = 7;
+constexpr std::size_t kShortestColumn = 8;
+constexpr std::size_t kColumnStretchBytes = std::size_t{16} << 10;
 constexpr std::size_t kMaxLongLayouts = 16384;
 constexpr std::size_t kLongLayoutChunkBytes = std::size_t{64} << 10;
 
@@ -97,7 +99,8 @@ std::optional<KindId> KindTable::add(Descriptor descriptor, bool adds_size, bool
                    .adds_size = adds_size,
                    .cleared = cleared || layout != Layout::kNoPointers,
                    .layout = layout};
-  return static_cast<KindId>(size_++);
+  add_relaxed(size_, 1);
+  return static_cast<KindId>(size_ - 1);
 }
 
 Descriptor KindTable::describe(const Address* bitmap, std::size_t words) {
@@ -180,6 +183,20 @@ void KindTable::visit_typed(AddressRange object, Descriptor descriptor,
   } else if (layout->stride == 0) {
     for (std::size_t i = 0; i < layout->words; ++i) {
       if (has_bit(layout->bitmap(), i)) visit_words(object, i, 1, visitor);
+    }
+  } else if (visitor.column && object.size() / kShortestColumn >= layout->stride) {
+    // A stretch at a time, which stays in the cache for all its columns.
+    const std::size_t rows = std::max(kShortestColumn, kColumnStretchBytes / layout->stride);
+    while (const std::size_t count = std::min(rows, object.size() / layout->stride)) {
+      const Address end = object.begin + count * layout->stride;
+      const auto visit_columns = [&](AddressRange words) {
+        for (Address at = words.begin; at < words.end; at += kWordBytes) {
+          (*visitor.column)(at, layout->stride, end);
+        }
+      };
+      visit_typed({object.begin, object.begin + layout->stride}, layout->element,
+                  {visit_columns, visitor.procedure});
+      object.begin = end;
     }
   } else {
     for (; object.size() >= layout->stride; object.begin += layout->stride) {

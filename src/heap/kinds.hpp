@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/relaxed.hpp"
+
 namespace stillpoint::gc {
 
 using KindId = std::uint8_t;
@@ -47,6 +49,8 @@ struct Kind {
 struct LayoutVisitor {
   FunctionRef<void(AddressRange)> words;
   FunctionRef<void(std::size_t procedure, Address environment)> procedure;
+  // A quicker way to hear of arrays: the word at `first`, and at every `stride` bytes up to `end`.
+  std::optional<FunctionRef<void(Address first, std::size_t stride, Address end)>> column{};
 };
 
 // Changed under the heap lock; read by markers at any time.
@@ -55,7 +59,7 @@ class KindTable {
   static constexpr std::size_t kMaxProcedures = 64;
 
   const Kind& operator[](std::size_t kind) const { return kinds_[kind]; }
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return load_relaxed(size_); }
 
   // Nothing if the table is full.
   std::optional<KindId> add(Descriptor descriptor, bool adds_size, bool cleared);

@@ -118,7 +118,10 @@ class Space {
   // Takes any address.
   BlockDescriptor descriptor_at(Address address) const {
     const std::size_t offset = address - base_;
-    return offset < extent() ? descriptor(offset / kBlockBytes) : BlockDescriptor{};
+    if (offset >= extent()) [[unlikely]] {
+      return {};
+    }
+    return descriptor(offset / kBlockBytes);
   }
 
   Span& span(std::size_t head) const { return spans_[head]; }
@@ -131,31 +134,52 @@ class Space {
            (~load_relaxed(unreached(head)[index]) | load_relaxed(helper_marks(head)[index]));
   }
 
+  // The slot around an address whose block is in use.
+  [[gnu::always_inline]] Object slot_in(BlockDescriptor block, Address address) const {
+    const Address block_start = align_down(address, kBlockBytes);
+    if (!block.is_small()) [[unlikely]] {
+      const Address start = block_start - block.blocks_before() * kBlockBytes;
+      const std::size_t head = block_at(start);
+      return {start, load_relaxed(span(head).object_bytes), head * kMaxSlotsPerSpan, block.kind};
+    }
+    const Address start = block_start - block.depth * kBlockBytes;
+    const std::size_t slot = block.slot_at(address - start);
+    const std::size_t bytes = block.granules * kGranuleBytes;
+    return {start + slot * bytes, bytes, (start - base_) / kGranuleBytes + slot, block.kind};
+  }
   // The slot around any address, allocated or not.
   std::optional<Object> find_slot(Address address) const {
     const BlockDescriptor block = descriptor_at(address);
     if (!block.in_use()) return std::nullopt;
-    const std::size_t head = block_at(address) - block.blocks_before();
-    if (!block.is_small()) {
-      return Object{start_of(head), load_relaxed(span(head).object_bytes), head * kMaxSlotsPerSpan,
-                    block.kind};
+    return slot_in(block, address);
+  }
+  // The start of the object around any address, or 0.
+  Address find_start(Address address) const {
+    const BlockDescriptor block = descriptor_at(address);
+    if (!block.in_use()) [[unlikely]] {
+      return 0;
     }
-    const std::size_t slot = block.slot_at(address - start_of(head));
-    const std::size_t bytes = block.granules * kGranuleBytes;
-    return Object{start_of(head) + slot * bytes, bytes, head * kMaxSlotsPerSpan + slot, block.kind};
+    const Object slot = slot_in(block, address);
+    return is_allocated(slot) ? slot.start : 0;
   }
   std::optional<Object> find_object(Address address) const {
-    const std::optional<Object> slot = find_slot(address);
-    return slot && is_allocated(*slot) ? slot : std::nullopt;
+    const BlockDescriptor block = descriptor_at(address);
+    if (!block.in_use()) return std::nullopt;
+    const Object slot = slot_in(block, address);
+    if (!is_allocated(slot)) return std::nullopt;
+    return slot;
   }
 
   bool is_allocated(const Object& slot) const { return test(allocated_, slot.bit); }
   bool is_unreached_bit(std::size_t bit) const { return test(unreached_, bit); }
   bool is_unreached(const Object& slot) const { return is_unreached_bit(slot.bit); }
+  void set_reached(const Object& slot) {
+    unreached_[slot.bit / kWordBits] &= ~bit_in_word(slot.bit);
+  }
   // True once marking is over if `address` lies in an object that is about to be freed.
   bool is_unreached(Address address) const {
-    const std::optional<Object> slot = find_slot(address);
-    return slot && is_unreached(*slot);
+    const BlockDescriptor block = descriptor_at(address);
+    return block.in_use() && is_unreached(slot_in(block, address));
   }
 
   FalsePointers& false_pointers() { return false_pointers_; }

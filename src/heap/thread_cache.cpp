@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "heap/fresh_pages.hpp"
+
 __thread stillpoint_gc_cursors* stillpoint_gc_cursors_v1 = nullptr;
 
 namespace stillpoint::gc {
@@ -114,6 +116,9 @@ void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, 
   if (end - first == claim.count) {
     const Address begin = claim.span.begin + first * size.bytes;
     if (must_clear) std::memset(pointer_to(begin), 0, claim.count * size.bytes);
+    if (cleared && claim.zeroed && size.bytes > kSmallestPageBytes) {
+      touch_pages({begin, begin + claim.count * size.bytes});
+    }
     store_relaxed(target.end, 0);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     store_relaxed(target.next, begin);
@@ -326,12 +331,14 @@ std::size_t ThreadCaches::bytes_unused(KindId kind) const {
   return total;
 }
 
-std::size_t ThreadCaches::bytes_never_used() const {
-  std::size_t total = load_relaxed(dropped_bytes_);
-  for (const auto& bytes : on_offer_bytes_) total += bytes.load(std::memory_order_relaxed);
+std::size_t ThreadCaches::bytes_beyond_claims(std::size_t kind_count) const {
+  std::size_t total = 0 - load_relaxed(dropped_bytes_);
+  for (const auto& bytes : std::span(on_offer_bytes_).first(kind_count))
+    total -= bytes.load(std::memory_order_relaxed);
   for_each_cache([&](ThreadCache& cache) {
+    total += load_relaxed(cache.freed_bytes_);
     cache.for_each_active([&](const Cursor& cursor, ThreadCache::CursorName name) {
-      total += bytes_in(cursor, kSizeClasses[name.size_class].bytes);
+      total -= bytes_in(cursor, kSizeClasses[name.size_class].bytes);
     });
   });
   return total;

@@ -136,8 +136,9 @@ class ThreadCaches {
 
   // These need no lock, and are exact while no other thread allocates.
   std::size_t bytes_ever_freed() const;
-  // What was claimed or freed, but has not been handed out since.
-  std::size_t bytes_never_used() const;
+  // What has been handed out, less what has been claimed, modulo the word size. Freed slots are
+  // handed out again, and some claimed ones never are.
+  std::size_t bytes_beyond_claims(std::size_t kind_count) const;
   // Of an uncollectable kind: what the heap counts as occupied, but the program does not have.
   std::size_t bytes_unused(KindId kind) const;
 

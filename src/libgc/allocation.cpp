@@ -290,8 +290,7 @@ stillpoint_gc_cursor* stillpoint_gc_get_cursor(unsigned layout_version, std::siz
 }
 
 void* GC_base(void* address) {
-  const std::optional<Object> object = collector.heap().space().find_object(address_of(address));
-  return object ? pointer_to(object->start) : nullptr;
+  return pointer_to(collector.heap().space().find_start(address_of(address)));
 }
 
 int GC_is_heap_ptr(const void* address) {
@@ -305,7 +304,10 @@ int GC_get_kind_and_size(const void* address, std::size_t* size) {
 }
 
 std::size_t GC_size(const void* object) {
-  std::size_t size = 0;
-  GC_get_kind_and_size(object, &size);
-  return size;
+  const Space& space = collector.heap().space();
+  const BlockDescriptor block = space.descriptor_at(address_of(object));
+  if (block.is_small()) [[likely]] {
+    return block.granules * kGranuleBytes;
+  }
+  return block.in_use() ? space.slot_in(block, address_of(object)).bytes : 0;
 }

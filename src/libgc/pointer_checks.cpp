@@ -19,6 +19,12 @@ std::optional<Object> slot_around(const void* address) {
   return collector.heap().space().find_slot(address_of(address));
 }
 
+[[gnu::noinline]] void* check_pair_outside_heap(void* first, void* second) {
+  if (GC_is_heap_ptr(first) != 0 || GC_is_heap_ptr(second) != 0)
+    GC_same_obj_print_proc(first, second);
+  return first;
+}
+
 // A mark procedure may look anywhere.
 bool is_scanned(const Object& object, Address address) {
   bool scanned = false;
@@ -43,11 +49,15 @@ void (*GC_is_valid_displacement_print_proc)(void*) = [](void* pointer) {
 };
 
 void* GC_same_obj(void* first, void* second) {
-  const std::optional<Object> object = slot_around(first);
-  if (object ? !object->range().contains(address_of(second)) : GC_is_heap_ptr(second) != 0) {
-    GC_same_obj_print_proc(first, second);
+  const Space& space = collector.heap().space();
+  const BlockDescriptor block = space.descriptor_at(address_of(first));
+  if (block.in_use()) [[likely]] {
+    const Object object = space.slot_in(block, address_of(first));
+    if (address_of(second) - object.start < object.bytes) [[likely]] {
+      return first;
+    }
   }
-  return first;
+  return check_pair_outside_heap(first, second);
 }
 
 // Any address outside the heap may be in some thread's stack, so only heap addresses can fail.

@@ -205,8 +205,21 @@ bool must_wait_in_blocking_region() {
 
 void wait_stoppably(Body wait) { must_wait_in_blocking_region() ? run_blocking(wait) : wait(); }
 
+// Each try takes the lock's cache line from the holder, so the tries grow rarer.
+bool try_lock_patiently(Mutex& mutex) {
+  constexpr std::chrono::nanoseconds kFirstTry{250};
+  constexpr std::chrono::nanoseconds kLastTry{8'000};
+  if (mutex.try_lock()) return true;
+  const std::chrono::nanoseconds start = monotonic_time();
+  for (auto after = kFirstTry; after <= kLastTry; after *= 2) {
+    while (monotonic_time() < start + after) cpu_relax();
+    if (mutex.try_lock()) return true;
+  }
+  return false;
+}
+
 void lock_blocking(Mutex& mutex) {
-  if (spin_until([&] { return mutex.try_lock(); }, kLockSpinTime)) return;
+  if (try_lock_patiently(mutex)) return;
   acquire_in_blocking_region([&] { mutex.lock(); }, [&] { mutex.unlock(); });
 }
 

@@ -8,8 +8,9 @@
 
 namespace stillpoint {
 
-// How long to try for a lock before paying for the two system calls of the next function.
-inline constexpr std::chrono::nanoseconds kLockSpinTime = std::chrono::microseconds(1);
+// Tries for a lock a little while, before the caller pays for the two system calls of the next
+// function.
+bool try_lock_patiently(Mutex& mutex);
 
 // Runs `acquire`, which waits for a lock, in a blocking region if the caller can be in one. A
 // thread that finds itself suspended afterwards releases the lock until it is resumed.

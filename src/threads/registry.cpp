@@ -73,7 +73,7 @@ void notice_fork() { fork_detector.on_new_process(forget_parents_threads); }
 
 void lock() {
   if (lock_depth == 0) notice_fork();
-  if (lock_depth > 0 || spin_until([] { return mutex.try_lock(); }, kLockSpinTime)) {
+  if (lock_depth > 0 || try_lock_patiently(mutex)) {
     ++lock_depth;
   } else {
     acquire_in_blocking_region([] { lock_contended(); }, [] { unlock(); });
