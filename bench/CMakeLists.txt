@@ -23,6 +23,7 @@ add_subdirectory(harness)
 add_subdirectory(allocation)
 add_subdirectory(threads)
 add_subdirectory(calls)
+add_subdirectory(scale)
 add_subdirectory(unwind)
 
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/bench/catalog.tsv"

@@ -195,7 +195,7 @@ void* GC_malloc_many(std::size_t bytes) {
 
 GC_descr GC_make_descriptor(const GC_word* bitmap, std::size_t bits) {
   const StartedLock lock;
-  return collector.heap().kinds().describe(bitmap, bits);
+  return collector.heap().kinds().describe(reinterpret_cast<const Address*>(bitmap), bits);
 }
 
 void* GC_malloc_explicitly_typed(std::size_t bytes, GC_descr layout) {

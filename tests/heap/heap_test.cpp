@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -93,6 +94,49 @@ TEST_F(HeapTest, TheHeapGrowsAroundAForeignMapping) {
   EXPECT_EQ(*pointer_to<int>(foreign.begin), 7);
 }
 
+TEST_F(HeapTest, NothingIsPutWhereAFalsePointerAimsUntilItIsForgotten) {
+  if (!kNarrowAddresses) GTEST_SKIP() << "false pointers are too rare to track with 64 bits";
+  std::vector<std::size_t> aims;
+  std::mt19937 random(5);
+  for (int i = 0; i < 400; ++i)
+    space.false_pointers().note(aims.emplace_back(random() % (40 << 20)));
+  const auto count_hits = [&] {
+    for (int i = 0; i < 100; ++i) {
+      Claim claim;
+      EXPECT_TRUE(
+          heap->claim_slots(kNormalKind, 1 + i % (kClassCount - 1), SIZE_MAX, SIZE_MAX, claim));
+      EXPECT_TRUE(heap->claim_large(kNormalKind, 50'000 + i * 2000, SIZE_MAX));
+    }
+    const auto hits = std::ranges::count_if(
+        aims, [&](std::size_t offset) { return space.find_start(space.base() + offset) != 0; });
+    heap->unmark_all();
+    heap->reclaim(Scope::kAll);
+    return hits;
+  };
+  EXPECT_EQ(count_hits(), 0);
+  EXPECT_EQ(count_hits(), 0);
+  EXPECT_GT(count_hits(), 50);
+}
+
+TEST_F(HeapTest, ANarrowHeapFillsTheAddressSpaceButLeavesSomeToOthers) {
+  if (!kNarrowAddresses) GTEST_SKIP() << "the address space is too large to fill";
+  std::vector<AddressRange> objects;
+  for (const std::size_t bytes : {60 << 20, 3 << 20}) {
+    while (const auto block = heap->claim_large(kAtomicKind, bytes, SIZE_MAX)) {
+      objects.push_back(block->memory);
+    }
+  }
+  EXPECT_GT(heap->occupied_bytes(), std::size_t{1} << 30);
+  EXPECT_TRUE(std::ranges::any_of(
+      objects, [&](AddressRange object) { return object.begin < space.base(); }));
+  for (const AddressRange object : objects)
+    ASSERT_EQ(space.find_start(object.end - 1), object.begin);
+  constexpr std::size_t kOthers = 100 << 20;
+  void* other = map_pages(kOthers);
+  ASSERT_NE(other, nullptr);
+  unmap_pages(other, kOthers);
+}
+
 TEST_F(HeapTest, NoSlotIsClaimedTwiceAndReclaimingFreesExactlyTheUnreached) {
   std::map<Address, Object> live;
   std::mt19937 random(2);
@@ -132,8 +176,11 @@ TEST(KindTable, DescriptorsNameExactlyTheWordsOfTheirBitmaps) {
   std::mt19937_64 random(3);
   for (int turn = 0; turn < 500; ++turn) {
     const std::size_t words = 1 + random() % 150;
-    const std::size_t elements = 1 + random() % 3;
-    const Address bitmap[] = {random() | 0xff00ff, random() & 0xf0f0f0f0f0f0, random()};
+    const std::size_t elements = 1 + random() % (turn % 2 == 0 ? 3 : 60);
+    constexpr std::size_t kBits = 8 * sizeof(Address);
+    Address bitmap[160 / 32];
+    for (Address& bits : bitmap)
+      bits = (random() | 0xff00ff) & (turn % 3 == 0 ? 0xf0f0f0f0 : ~Address{0});
     std::vector<Address> object(words * elements + 1);
     object.back() = kinds.describe(bitmap, words);
     if (elements > 1) object.back() = kinds.describe_array(object.back(), words * sizeof(Address));
@@ -141,10 +188,16 @@ TEST(KindTable, DescriptorsNameExactlyTheWordsOfTheirBitmaps) {
     const auto flag = [](AddressRange range) {
       std::fill(pointer_to<Address>(range.begin), pointer_to<Address>(range.end), 1);
     };
+    const auto flag_column = [](Address first, std::size_t stride, Address end) {
+      for (Address at = first; at < end; at += stride) *pointer_to<Address>(at) = 1;
+    };
+    const auto refuse = [](std::size_t, Address) { FAIL(); };
+    LayoutVisitor visitor{flag, refuse};
+    if (turn % 4 == 1) visitor.column = flag_column;
     kinds.visit_pointers(AddressRange::of(object.data(), object.size() * sizeof(Address)),
-                         kTypedKind, {flag, [](std::size_t, Address) { FAIL(); }});
+                         kTypedKind, visitor);
     for (std::size_t i = 0; i < words * elements; ++i) {
-      ASSERT_EQ(object[i], bitmap[i % words / 64] >> i % words % 64 & 1) << turn << ' ' << i;
+      ASSERT_EQ(object[i], bitmap[i % words / kBits] >> i % words % kBits & 1) << turn << ' ' << i;
     }
   }
 }

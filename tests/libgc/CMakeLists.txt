@@ -71,6 +71,8 @@ set(portable_programs conformance shadow_model c89 cxx11 global_new)
 foreach(program IN LISTS portable_programs)
   libgc_test(${program}.stillpoint stillpoint COMMAND libgc_${program})
 endforeach()
+libgc_program(false_pointers own false_pointers.c)
+libgc_test(false_pointers stillpoint COMMAND libgc_false_pointers)
 libgc_test(ordinary stillpoint ENVIRONMENT ${verified}
            COMMAND libgc_robustness --gtest_filter=Ordinary*:Soak.*-*Unshare*)
 libgc_test(robustness stillpoint COMMAND libgc_robustness --gtest_filter=-Soak.*)

@@ -752,6 +752,55 @@ TEST_F(Generations, HooksArePairedAndMarkProceduresRunInEveryStop) {
   EXPECT_EQ(missed, 0);
 }
 
+TEST_F(Generations, NoMarkProcedureRunsOnAnObjectThatWasFinalized) {
+  static std::size_t finalized, marked_afterwards;
+  const GC_mark_proc mark = [](GC_word* object, GC_ms_entry* top, GC_ms_entry*, GC_word) {
+    marked_afterwards += object[1] == 1;
+    return top;
+  };
+  const GC_finalization_proc finalize = [](void* object, void*) {
+    ++finalized;
+    static_cast<GC_word*>(object)[1] = 1;
+  };
+  grow_old();
+  const unsigned kind = GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(mark), 0), 0, 1);
+  for_batch([&](std::size_t) {
+    GC_register_finalizer_no_order(GC_generic_malloc(24, static_cast<int>(kind)), finalize, nullptr,
+                                   nullptr, nullptr);
+  });
+  collect();
+  scrub_stack();
+  await_collections(1, 500);
+  EXPECT_TRUE(nearly_all(finalized));
+  EXPECT_LE(marked_afterwards, stragglers);
+}
+
+TEST_F(Generations, ALinkInsideADisclaimedObjectGoesWithIt) {
+  static const GC_finalizer_closure closure{[](void*, void*) {}, nullptr};
+  grow_old();
+  GC_init_finalized_malloc();
+  std::vector<void**> links(batch_size);
+  int kind = 0;
+  const Batch targets([&](std::size_t index, char* target) {
+    links[index] = static_cast<void**>(GC_finalized_malloc(24, &closure));
+    kind = GC_get_kind_and_size(links[index], nullptr);
+    static_slots[index] = *links[index] = target;
+    GC_general_register_disappearing_link(links[index], target);
+  });
+  const auto count_freed = [&] {
+    return std::ranges::count_if(links, [&](void** link) {
+      const bool freed = !GC_base(link) || GC_get_kind_and_size(link, nullptr) != kind;
+      EXPECT_FALSE(freed && GC_unregister_disappearing_link(link));
+      return freed;
+    });
+  };
+  collect();  // Shows them to their closure, and makes the links old.
+  await_collections(2, 500);
+  without_traces(count_freed);
+  collect();
+  EXPECT_TRUE(nearly_all(count_freed()));
+}
+
 TEST_F(Generations, AWeakLinkReadWithoutTheLockGivesALiveObject) {
   grow_old();
   std::vector<void*> links(1000);

@@ -1,0 +1,5 @@
+add_executable(scale scale.c)
+set_target_properties(scale PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(scale PRIVATE ..)
+target_link_libraries(scale PRIVATE gc Threads::Threads)
+stillpoint_add_benchmark(scale tenfold report scale {percent})
