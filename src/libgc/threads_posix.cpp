@@ -30,7 +30,8 @@ int GC_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void*
                       void* argument) {
   ensure_initialized();
   client_uses_threads();
-  return create_thread(thread, attributes, start, argument);
+  static_assert(sizeof(pthread_t) == sizeof(NativeHandle));
+  return create_thread(reinterpret_cast<NativeHandle*>(thread), attributes, start, argument);
 }
 
 int GC_pthread_join(pthread_t thread, void** result) { return join_thread(thread, result); }
