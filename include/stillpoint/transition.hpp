@@ -68,7 +68,7 @@ class [[nodiscard]] ScopedTransition {
   [[gnu::always_inline]] void push(TransitionKind kind, const Context& context) {
     record_.previous = newest_transition(self_);
     record_.kind = kind;
-    record_.holder = address_of(__builtin_frame_address(0));
+    record_.holder = address_of(__builtin_dwarf_cfa()) - sizeof(Address);
     std::ranges::copy(context.registers, record_.registers);
     set_newest_transition(self_, &record_);
   }

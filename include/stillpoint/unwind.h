@@ -10,10 +10,17 @@
 extern "C" {
 #endif
 
+/* Room for the registers of the CPU. */
+#ifdef __powerpc64__
+#define SP_MAX_REGISTERS 80
+#else
+#define SP_MAX_REGISTERS 64
+#endif
+
 /* Frame rules. The structure is the caller's. */
 
 typedef struct sp_rules {
-  uint64_t opaque[160] STILLPOINT_ALIGN_8;
+  uint64_t opaque[2 * SP_MAX_REGISTERS + 32] STILLPOINT_ALIGN_8;
 } sp_rules;
 
 STILLPOINT_API void sp_rules_init(sp_rules* rules);
@@ -84,7 +91,7 @@ typedef struct sp_transition {
   struct sp_transition* previous;
   uintptr_t kind;
   uintptr_t holder;
-  uintptr_t registers[64];
+  uintptr_t registers[SP_MAX_REGISTERS];
 } sp_transition;
 
 STILLPOINT_API sp_transition** sp_transition_slot(sp_thread* self);
@@ -121,7 +128,7 @@ typedef enum sp_walk_end {
 
 /* The caller's. It must not move during a walk, and needs no cleaning up. */
 typedef struct sp_walker {
-  uint64_t opaque[320] STILLPOINT_ALIGN_8;
+  uint64_t opaque[5 * SP_MAX_REGISTERS] STILLPOINT_ALIGN_8;
 } sp_walker;
 
 STILLPOINT_API void sp_walker_from_context(sp_walker* walker, const sp_context* context,

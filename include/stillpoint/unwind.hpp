@@ -46,8 +46,8 @@ STILLPOINT_API const char* name_of(WalkEnd end);
 // which makes a step cheap and lets it see what a collector has written since.
 struct SavedRegisters {
   Address cell[cpu::kRegisterCount];  // The value, or where it is.
-  std::uint64_t known = 0;
-  std::uint64_t in_memory = 0;
+  cpu::RegisterMask known = 0;
+  cpu::RegisterMask in_memory = 0;
 
   bool has(unsigned number) const { return ((known >> number) & 1) != 0; }
   Address* location(unsigned number) const {
@@ -77,7 +77,7 @@ class Frame {
   // it has no rules.
   Address cfa() const { return cfa_; }
 
-  // By DWARF number. After a call, only the callee-saved registers have values.
+  // By number, as in Context. After a call, only the callee-saved registers have values.
   std::optional<Address> value(unsigned number) const {
     if (number >= cpu::kRegisterCount || !registers_.has(number)) return std::nullopt;
     return registers_.value(number);

@@ -8,9 +8,9 @@
 #include <cstring>
 
 #include "base/check.hpp"
+#include "cpu/unwinding.hpp"
 #include "dump/dump_writer.hpp"
 #include "os/dump_file.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint {
 namespace {

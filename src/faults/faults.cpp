@@ -12,9 +12,9 @@
 #include <optional>
 
 #include "base/check.hpp"
+#include "cpu/unwinding.hpp"
 #include "os/fault_delivery.hpp"
 #include "unwind/stack_memory.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint {
 namespace {
@@ -25,7 +25,7 @@ constexpr std::size_t kRoomBytes = 32 << 10;
 constinit std::atomic<FaultFunction> fault_function{nullptr};
 
 static_assert(offsetof(Fault, context) == 0 && offsetof(Context, registers) == 0,
-              "stillpoint_enter_from_context finds the registers at its stack pointer");
+              "stillpoint_enter_from_context finds the registers at the start of the record");
 
 void run_fault_function(const Fault& fault) {
   fault_function.load(std::memory_order_acquire)(fault);
@@ -91,7 +91,7 @@ bool redirect(os::HardwareFault& fault) {
   const Address record = align_down(top - sizeof(Fault), cpu::kStackAlignment);
   auto* saved = new (pointer_to(record)) Fault{fault.context, fault.address, *kind};
   saved->context.vector_state = {};
-  fault.context.set_sp(record);
+  fault.context.set_sp(record - cpu::kLinkageBytes);
   fault.context.set(cpu::kFirstArgument, record);
   fault.context.set(cpu::kSecondArgument, reinterpret_cast<Address>(&run_fault_function));
   fault.context.set_ip(reinterpret_cast<Address>(&cpu::stillpoint_enter_from_context));

@@ -56,13 +56,15 @@ struct Bounds {
       if (rule.layout.form != Form::kFromFp || base < sp || base > limit) break;
     }
     const Address cfa = rule.cfa(base);
-    if (cfa > limit || (sizeof cfa <= sizeof rule.return_offset && cfa < base)) break;
-    after = load_unchecked(base + rule.return_offset);
+    if (cfa + cpu::kLinkageBytes > limit) break;
+    if (sizeof cfa <= sizeof rule.return_offset && cfa < base) break;
+    const Address return_at = base + rule.return_offset;
+    after = cpu::code_address(load_unchecked(return_at));
     if (after == 0) return output.next = next, true;
     *next++ = after;
     if (next == output.end) return output.next = next, true;
     const Address fp_slot = rule.layout.slot[0];
-    fp_at = fp_slot != 0 ? cfa - fp_slot * sizeof(Address) : fp_at;
+    fp_at = fp_slot != 0 ? return_at - fp_slot * sizeof(Address) : fp_at;
     sp = cfa;
     // The far end of a deep stack has left the nearest cache.
     __builtin_prefetch(pointer_to(sp + 16 * cpu::kCacheLineBytes));

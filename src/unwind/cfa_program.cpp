@@ -1,6 +1,5 @@
 #include "unwind/cfa_program.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 namespace stillpoint::dwarf {
@@ -68,7 +67,7 @@ class Interpreter {
       case kDefineCfa:
       case kDefineCfaSigned:
       case kDefineCfaRegister:
-        row_.cfa_register = std::min<std::uint64_t>(in.unsigned_leb(), Row::kNoRegister);
+        row_.cfa_register = cpu::register_in(in.unsigned_leb());
         row_.cfa_expression = 0;
         if (code == kDefineCfa) row_.cfa_offset = in.unsigned_leb();
         if (code == kDefineCfaSigned) row_.cfa_offset = scaled(in.signed_leb());
@@ -82,38 +81,41 @@ class Interpreter {
       case kArgumentsSize:
         in.unsigned_leb();
         return;
+      case kToggleSignature:
+        if (!cpu::kSignsReturnAddresses) in.fail();
+        return;
       default:
         return execute_for_register(code, in.unsigned_leb(), in);
     }
   }
 
-  void execute_for_register(std::uint8_t code, std::uint64_t number, ByteReader& in) {
+  void execute_for_register(std::uint8_t code, std::uint64_t column, ByteReader& in) {
     switch (code) {
       case kOffsetExtended:
-        return set(number, Rule::kAtOffset, scaled(in.unsigned_leb()));
+        return set(column, Rule::kAtOffset, scaled(in.unsigned_leb()));
       case kOffsetSigned:
-        return set(number, Rule::kAtOffset, scaled(in.signed_leb()));
+        return set(column, Rule::kAtOffset, scaled(in.signed_leb()));
       case kNegativeOffset:
-        return set(number, Rule::kAtOffset, -scaled(in.unsigned_leb()));
+        return set(column, Rule::kAtOffset, -scaled(in.unsigned_leb()));
       case kValueOffset:
-        return set(number, Rule::kIsOffset, scaled(in.unsigned_leb()));
+        return set(column, Rule::kIsOffset, scaled(in.unsigned_leb()));
       case kValueOffsetSigned:
-        return set(number, Rule::kIsOffset, scaled(in.signed_leb()));
+        return set(column, Rule::kIsOffset, scaled(in.signed_leb()));
       case kRestoreExtended:
-        return restore(number);
+        return restore(column);
       case kUndefine:
-        return set(number, Rule::kUndefined, 0);
+        return set(column, Rule::kUndefined, 0);
       case kSameValue:
-        return set(number, Rule::kUnchanged, 0);
+        return set(column, Rule::kUnchanged, 0);
       case kMoveToRegister: {
-        const std::uint64_t source = in.unsigned_leb();
-        return set(number, source < cpu::kRegisterCount ? Rule::kInRegister : Rule::kUndefined,
+        const unsigned source = cpu::register_in(in.unsigned_leb());
+        return set(column, source < cpu::kRegisterCount ? Rule::kInRegister : Rule::kUndefined,
                    source);
       }
       case kExpression:
-        return set(number, Rule::kAtExpression, skip_block(in));
+        return set(column, Rule::kAtExpression, skip_block(in));
       case kValueExpression:
-        return set(number, Rule::kIsExpression, skip_block(in));
+        return set(column, Rule::kIsExpression, skip_block(in));
       default:
         return in.fail();
     }
@@ -131,19 +133,24 @@ class Interpreter {
 
   void advance(std::uint64_t factored) { location_ += factored * cie_.code_alignment; }
 
-  void set(std::uint64_t number, Rule rule, Address operand) {
+  void set(std::uint64_t column, Rule rule, Address operand) {
+    const unsigned number = cpu::register_in(column);
     if (number >= cpu::kRegisterCount) return;
     row_.rule[number] = rule;
     row_.operand[number] = operand;
+    if (!cpu::is_upper_half(number + 1)) return;
+    row_.rule[number + 1] = rule == Rule::kInRegister ? Rule::kUndefined : rule;
+    row_.operand[number + 1] = operand + (rule == Rule::kAtOffset ? sizeof(Address) : 0);
   }
 
-  void restore(std::uint64_t number) {
+  void restore(std::uint64_t column) {
+    const unsigned number = cpu::register_in(column);
     if (number >= cpu::kRegisterCount) return;
-    row_.rule[number] = Rule::kUnspecified;
-    if (!has_initial_) return;
     const Row& initial = *reinterpret_cast<const Row*>(initial_);
-    if (initial.rule[number] == Rule::kUnspecified) return;
-    set(number, initial.rule[number], initial.operand[number]);
+    if (!has_initial_ || initial.rule[number] == Rule::kUnspecified) {
+      return set(column, Rule::kUnspecified, 0);
+    }
+    set(column, initial.rule[number], initial.operand[number]);
   }
 
   const Cie& cie_;

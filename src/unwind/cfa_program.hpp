@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
+#include "cpu/unwinding.hpp"
 #include "unwind/eh_frame.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint::dwarf {
 
@@ -38,6 +38,7 @@ enum Instruction : std::uint8_t {
   kValueOffset = 0x14,
   kValueOffsetSigned = 0x15,
   kValueExpression = 0x16,
+  kToggleSignature = 0x2d,  // Of the return address. A walk removes one wherever it may be.
   kArgumentsSize = 0x2e,
   kNegativeOffset = 0x2f,
   kAdvance = 0x40,
@@ -57,7 +58,8 @@ enum class Rule : std::uint8_t {
   kIsExpression,
 };
 
-// Offsets wrap like addresses. An expression is the address of its counted block.
+// By register number, not by column. Offsets wrap like addresses. An expression is the address of
+// its counted block.
 struct Row {
   static constexpr unsigned kNoRegister = cpu::kRegisterCount;
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "unwind_facts.hpp"
+#include "cpu/unwinding.hpp"
 
 namespace stillpoint::dwarf {
 namespace {
@@ -52,7 +52,8 @@ bool read_cie(AddressRange table, Address position, Cie& cie) {
   }
   cie.code_alignment = record.unsigned_leb();
   cie.data_alignment = record.signed_leb();
-  const std::uint64_t return_column = version == 1 ? record.byte() : record.unsigned_leb();
+  const unsigned return_column =
+      cpu::register_in(version == 1 ? record.byte() : record.unsigned_leb());
   if (return_column >= cpu::kRegisterCount) return false;
   cie.return_column = static_cast<std::uint8_t>(return_column);
 
@@ -107,7 +108,7 @@ void write_cie(const Cie& cie, ByteWriter& out) {
   out.byte(0);
   out.unsigned_leb(cie.code_alignment);
   out.signed_leb(cie.data_alignment);
-  out.byte(cie.return_column);
+  out.byte(cpu::kColumns[cie.return_column]);
   out.byte((has_personality ? 1 + sizeof(Address) : 0) + (has_language_data ? 1 : 0) + 1);
   if (has_personality) {
     out.byte(cie.personality_encoding & kIndirect);

@@ -19,7 +19,7 @@ struct Cie {
   std::uint64_t code_alignment = 1;
   std::int64_t data_alignment = 1;
   Address personality = 0;
-  std::uint8_t return_column = 0;
+  std::uint8_t return_column = 0;  // As a register number.
   std::uint8_t pointer_encoding = kNativeWord;
   std::uint8_t personality_encoding = kOmitted;
   std::uint8_t language_data_encoding = kOmitted;

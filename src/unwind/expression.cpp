@@ -214,7 +214,8 @@ class Machine {
     in_ = ByteReader({target, code_.end});
   }
 
-  Address register_value(std::uint64_t number) {
+  Address register_value(std::uint64_t column) {
+    const unsigned number = cpu::register_in(column);
     if (number < cpu::kRegisterCount && registers_.has(number)) return registers_.value(number);
     fail(WalkEnd::kUnknownRegister);
     return 0;

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "cpu/unwinding.hpp"
 #include "unwind/byte_writer.hpp"
 #include "unwind/cfa_program.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint {
 namespace {
@@ -12,6 +12,14 @@ namespace {
 constexpr std::ptrdiff_t kWord = sizeof(Address);
 constexpr std::size_t kMaxFrameBytes = std::size_t{1} << 29;
 constexpr std::size_t kLongestStep = 32;  // An advance and one instruction.
+
+constexpr unsigned kShortColumns = 64;  // Those that fit in the instruction's own byte.
+
+// A wide register is named by its first word.
+bool is_recorded(unsigned which) {
+  return (cpu::is_preserved(which) && !cpu::is_upper_half(which)) ||
+         (cpu::kHasLinkRegister && which == cpu::kReturnColumn);
+}
 
 bool is_small(std::ptrdiff_t offset) {
   constexpr auto kLimit = static_cast<std::ptrdiff_t>(kMaxFrameBytes);
@@ -102,15 +110,22 @@ void FrameRules::popped(std::size_t at, unsigned which) {
 }
 
 void FrameRules::saved(std::size_t at, unsigned which, std::ptrdiff_t offset_from_sp) {
-  if (!move_to(at, which) || !cpu::is_preserved(which)) return;
+  if (!move_to(at, which) || !is_recorded(which)) return;
   std::ptrdiff_t& depth = now_.saved_depth[which];
   if (depth != 0 || !require(is_small(offset_from_sp), "an offset is over 512 MiB")) return;
   depth = now_.sp_depth - offset_from_sp;
-  require(depth > cpu::kEntryDepth && depth % kWord == 0,
+  const bool is_in_linkage = depth < 0 && depth > -std::ptrdiff_t{cpu::kLinkageBytes};
+  require((depth > cpu::kEntryDepth || is_in_linkage) && depth % kWord == 0,
           "a register is saved outside the frame, or not on a word boundary");
   emit([&](dwarf::ByteWriter& out) {
-    out.byte(dwarf::kOffset | which);
-    out.unsigned_leb(depth / kWord);
+    const unsigned column = cpu::kColumns[which];
+    if (column < kShortColumns && depth > 0) {
+      out.byte(dwarf::kOffset | column);
+      return out.unsigned_leb(depth / kWord);
+    }
+    out.byte(dwarf::kOffsetSigned);
+    out.unsigned_leb(column);
+    out.signed_leb(depth / kWord);
   });
 }
 
@@ -118,13 +133,19 @@ void FrameRules::restored(std::size_t at, unsigned which) {
   if (!move_to(at, which) || now_.saved_depth[which] == 0) return;
   now_.saved_depth[which] = 0;
   if (which == now_.base) define_base(cpu::kStackPointer, now_.sp_depth);
-  emit([&](dwarf::ByteWriter& out) { out.byte(dwarf::kRestore | which); });
+  emit([&](dwarf::ByteWriter& out) {
+    const unsigned column = cpu::kColumns[which];
+    if (column < kShortColumns) return out.byte(dwarf::kRestore | column);
+    out.byte(dwarf::kRestoreExtended);
+    out.unsigned_leb(column);
+  });
 }
 
 void FrameRules::frame_pointer_set(std::size_t at, unsigned which, std::ptrdiff_t offset) {
   if (!move_to(at, which) || !require(is_small(offset), "an offset is over 512 MiB")) return;
-  require(now_.saved_depth[which] != 0,
-          "the frame pointer must be a callee-saved register that has been saved");
+  require(
+      now_.saved_depth[which] != 0 && which < cpu::kInstructionPointer && cpu::is_preserved(which),
+      "the frame pointer must be a callee-saved register that has been saved");
   define_base(which, now_.sp_depth - offset);
 }
 
@@ -155,7 +176,7 @@ void FrameRules::outermost(std::size_t at) {
   move_to(at);
   emit([](dwarf::ByteWriter& out) {
     out.byte(dwarf::kUndefine);
-    out.unsigned_leb(cpu::kReturnColumn);
+    out.unsigned_leb(cpu::kColumns[cpu::kReturnColumn]);
   });
 }
 

@@ -1,9 +1,9 @@
 // Remembers the rules at the addresses that walks have met.
 //
 // Nearly every frame is "the CFA is the stack or frame pointer plus a constant, and these
-// registers lie just below it", which fits in twelve bytes. A walk is a chain of dependent loads
-// (return address, rule, return address), so the table is indexed by the address's own low bits:
-// one AND between two loads, where a hash would double the time.
+// registers lie near the return address", which fits in a few words. A walk is a chain of dependent
+// loads (return address, rule, return address), so the table is indexed by the address's own low
+// bits: one AND between two loads, where a hash would double the time.
 //
 // Nothing is ever invalidated. Each line names the owner of the code it was made from, and whoever
 // reads it checks that the address still has that owner.
@@ -17,8 +17,9 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
-#include "unwind_facts.hpp"
+#include "cpu/unwinding.hpp"
 
 namespace stillpoint {
 
@@ -33,24 +34,38 @@ enum class Form : std::uint8_t {
   kFromSp,
   kFromFp,
   kOutermost,
-  kSignalReturn,  // The kernel's signal context lies on the stack.
+  kSignalReturn,  // The kernel's signal context lies `return_offset` above the stack pointer.
 };
 
-// A slot counts words down from the CFA. Zero means that the register was not saved.
 struct alignas(8) FrameLayout {
+  // Words down from the return address. Zero means that the register was not saved.
+  using Slot = std::conditional_t<cpu::kHasLinkRegister, std::int8_t, std::uint8_t>;
+  using Depth = std::conditional_t<cpu::kHasLinkRegister, std::int32_t, std::uint8_t>;
+  static constexpr std::size_t kOtherBytes = sizeof(Form) + sizeof(Depth);
+
   Form form;
-  std::uint8_t slot[cpu::kPreservedCount];
-  std::uint8_t return_slot;
+  Slot slot[align_up(cpu::kPreservedCount + kOtherBytes, 8) - kOtherBytes];
+  Depth return_depth;
+
+  // Few functions save any but the general registers.
+  bool saves_others() const {
+    Slot any = 0;
+    for (unsigned i = cpu::kPreservedGeneralCount; i < cpu::kPreservedCount; ++i) any |= slot[i];
+    return any != 0;
+  }
 };
 
-// No slot lies further below the base register than cpu::kScratchBelowSp.
+// Every slot lies between cpu::kScratchBelowSp below the base register and cpu::kLinkageBytes above
+// the CFA.
 struct CompactRule {
-  std::uint32_t return_offset;  // From the base register up to the return address.
+  using Offset = std::conditional_t<cpu::kHasLinkRegister, std::int32_t, std::uint32_t>;
+
+  Offset return_offset;  // From the base register up to the return address.
   FrameLayout layout;
 
   // From the CFA down to it. Where the call itself pushes it, that is a constant.
   Address return_depth() const {
-    return cpu::kEntryDepth != 0 ? cpu::kEntryDepth : layout.return_slot * sizeof(Address);
+    return cpu::kHasLinkRegister ? layout.return_depth : cpu::kEntryDepth;
   }
   Address cfa(Address base) const { return base + opaque(return_offset) + return_depth(); }
 };
@@ -84,7 +99,7 @@ class RuleCache {
   // Every store releases and every load acquires, so a reader that saw any part of a later write
   // also sees that the count has moved.
   struct alignas(32) Line {
-    std::atomic<std::uint32_t> return_offset;
+    std::atomic<CompactRule::Offset> return_offset;
     std::atomic<std::uint32_t> sequence;  // Odd during a write.
     std::atomic<Address> key;
     std::atomic<Owner> owner;

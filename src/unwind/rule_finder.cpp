@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "unwind/other_tables.hpp"
+#include "unwind/stack_memory.hpp"
 
 namespace stillpoint {
 namespace {
@@ -12,18 +14,33 @@ static_assert(static_cast<FrameKind>(CodeKind::kManaged) == FrameKind::kManaged 
               static_cast<FrameKind>(CodeKind::kTrampoline) == FrameKind::kTrampoline &&
               static_cast<FrameKind>(CodeKind::kCritical) == FrameKind::kCritical);
 
+constexpr Address kLargestFrame = Address{1} << 30;  // That a compact rule describes.
+
 std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
   return hash ^ (hash >> 32);
 }
 
-// How many words below the CFA a register is saved, or zero if that does not fit a slot.
-std::uint8_t slot_of(const dwarf::Row& row, unsigned number) {
-  if (row.rule[number] != dwarf::Rule::kAtOffset) return 0;
-  const Address depth = -row.operand[number];
-  const bool fits = depth % sizeof(Address) == 0 && depth / sizeof(Address) <= UINT8_MAX &&
-                    depth <= row.cfa_offset + cpu::kScratchBelowSp;
-  return fits ? depth / sizeof(Address) : 0;
+bool holds(AddressRange memory, const void* bytes) {
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    if (load_unchecked<char>(memory.begin + i) != static_cast<const char*>(bytes)[i]) return false;
+  }
+  return true;
+}
+
+bool is_in_reach(const dwarf::Row& row, unsigned number) {
+  if (row.rule[number] != dwarf::Rule::kAtOffset) return false;
+  const Address reach = row.cfa_offset + cpu::kScratchBelowSp + cpu::kLinkageBytes;
+  const Address depth = cpu::kLinkageBytes - row.operand[number];
+  return depth != 0 && depth <= reach && depth % sizeof(Address) == 0;
+}
+
+// Zero if the register is not saved where a slot can say.
+FrameLayout::Slot slot_of(const dwarf::Row& row, unsigned number, Address return_operand) {
+  if (!is_in_reach(row, number)) return 0;
+  const std::ptrdiff_t words = static_cast<std::ptrdiff_t>(return_operand - row.operand[number]) /
+                               std::ptrdiff_t{sizeof(Address)};
+  return std::in_range<FrameLayout::Slot>(words) ? words : 0;
 }
 
 }  // namespace
@@ -86,28 +103,49 @@ WalkEnd RuleFinder::read_row(Address after, bool interrupted, dwarf::Row& row) {
   return search == dwarf::Search::kAbsent ? WalkEnd::kNoRules : WalkEnd::kBadRules;
 }
 
+const cpu::SignalReturn* RuleFinder::match_signal_return(Address ip) {
+  if (recent_kind_ <= FrameKind::kCritical) return nullptr;
+  may_cache_ = recent_ != make_owner(0, kUncached);
+  const AddressRange segment =
+      recent_kind_ == FrameKind::kNative ? module_.segment_at(ip) : AddressRange{};
+  for (const cpu::SignalReturn& candidate : cpu::kSignalReturns) {
+    const auto code = AddressRange::of(pointer_to(ip - candidate.at), candidate.bytes);
+    if (!code.empty() &&
+        (segment.contains(code) || (is_readable(code.begin) && is_readable(code.end - 1))) &&
+        holds(code, candidate.code)) {
+      return &candidate;
+    }
+  }
+  return nullptr;
+}
+
 bool compact(const dwarf::Row& row, const dwarf::Cie& cie, CompactRule& rule) {
   rule = {};
   if (row.rule[cie.return_column] == dwarf::Rule::kUndefined) {
     rule.layout.form = Form::kOutermost;
     return true;
   }
-  if (cie.is_signal_frame || row.cfa_expression != 0 || row.cfa_offset > INT32_MAX) return false;
+  if (cie.is_signal_frame || row.cfa_expression != 0 || row.cfa_offset > kLargestFrame)
+    return false;
   if (row.cfa_register != cpu::kStackPointer && row.cfa_register != cpu::kFramePointer) {
     return false;
   }
   rule.layout.form = row.cfa_register == cpu::kStackPointer ? Form::kFromSp : Form::kFromFp;
-  rule.layout.return_slot = slot_of(row, cie.return_column);
-  const Address return_depth = rule.layout.return_slot * sizeof(Address);
-  if (return_depth == 0 || return_depth != rule.return_depth() || return_depth > row.cfa_offset) {
+  if (!is_in_reach(row, cie.return_column)) return false;
+  const Address return_operand = row.operand[cie.return_column];
+  rule.layout.return_depth = -return_operand;
+  rule.return_offset = row.cfa_offset + return_operand;
+  // A step must climb. Only a frame pointer can be at the CFA, above the return address.
+  const bool may_be_at_cfa = cpu::kHasLinkRegister && rule.layout.form == Form::kFromFp;
+  const Address least_offset = std::max<std::ptrdiff_t>(-return_operand, 1);
+  if (rule.return_depth() != -return_operand || (row.cfa_offset < least_offset && !may_be_at_cfa)) {
     return false;
   }
-  rule.return_offset = row.cfa_offset - return_depth;
 
   // Every register must be accounted for: by a slot, or by having no rule to speak of.
   unsigned accounted = 1;
   for (unsigned i = 0; i < cpu::kPreservedCount; ++i) {
-    rule.layout.slot[i] = slot_of(row, cpu::kPreserved[i]);
+    rule.layout.slot[i] = slot_of(row, cpu::kPreserved[i], return_operand);
     accounted +=
         rule.layout.slot[i] != 0 || row.rule[cpu::kPreserved[i]] == dwarf::Rule::kUnchanged;
   }

@@ -46,7 +46,8 @@ class RuleFinder {
     return hit && cached == recent_;
   }
 
-  // These two follow a find_cached() of the same address that returned false.
+  // These three follow a find_cached() of the same address that returned false.
+  const cpu::SignalReturn* match_signal_return(Address ip);
   WalkEnd read_row(Address after, bool interrupted, dwarf::Row& row);
   void remember(Address after, CompactRule rule) const {
     if (may_cache_) RuleCache::remember(after, rule, recent_);

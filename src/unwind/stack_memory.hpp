@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "cpu/unwinding.hpp"
 #include "os/known_stack.hpp"
 #include "os/thread_memory.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint {
 

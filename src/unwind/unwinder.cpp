@@ -13,10 +13,8 @@ constexpr unsigned kMaxDetours = 1024;
 // Two addresses outside the thread's own stack are taken to be on the same stack within this.
 constexpr std::size_t kSameStackDistance = 64 << 10;
 
-constexpr std::uint64_t kAllRegisters = ~std::uint64_t{0} >> (64 - cpu::kRegisterCount);
-// A link register, where the CPU has one, holds the return address until the function saves it.
-constexpr std::uint64_t kKeptByDefault =
-    cpu::kPreservedMask | (cpu::kEntryDepth == 0 ? std::uint64_t{1} << cpu::kReturnColumn : 0);
+using cpu::bit;
+constexpr cpu::RegisterMask kAllRegisters = 2 * bit(cpu::kRegisterCount - 1) - 1;
 constexpr std::size_t kWord = sizeof(Address);
 
 }  // namespace
@@ -79,13 +77,13 @@ bool Unwinder::finish(WalkEnd reason) {
 
 // The frame is not wholly inside the window, and may be vast, so only its slots are looked at.
 void Unwinder::check_slots(Address base) {
-  const auto readable = [this](std::uint8_t slot) {
-    return slot == 0 || memory_.readable(frame_.cfa_ - slot * kWord);
-  };
-  if (!readable(rule_.layout.return_slot) || !std::ranges::all_of(rule_.layout.slot, readable)) {
+  const Address return_at = frame_.cfa_ - rule_.return_depth();
+  const auto readable = [&](Address slot) { return memory_.readable(return_at - slot * kWord); };
+  if (!readable(0) || !std::ranges::all_of(rule_.layout.slot, readable)) {
     return block(WalkEnd::kUnreadableStack);
   }
-  if ((base < frame_.sp() || frame_.cfa_ <= base) && ++detours_ > kMaxDetours) {
+  if ((base < frame_.sp() || frame_.cfa_ < base || frame_.cfa_ <= frame_.sp()) &&
+      ++detours_ > kMaxDetours) {
     block(WalkEnd::kNoProgress);
   }
 }
@@ -98,8 +96,14 @@ void Unwinder::plan_from_tables(Address after) {
     dwarf::Fde entry;
     entry.cie = dwarf::standard_cie();
     dwarf::find_row(entry, 0, row);
-    compact(row, entry.cie, rule_);
-    return plan_compact();
+    return compact(row, entry.cie, rule_) ? plan_compact() : plan_from_row(row, entry.cie);
+  }
+  // Before the tables, since the kernel's own say too little on some CPUs.
+  if (const cpu::SignalReturn* code =
+          std::empty(cpu::kSignalReturns) ? nullptr : finder_.match_signal_return(frame_.ip_)) {
+    rule_ = {static_cast<CompactRule::Offset>(code->context_offset), {Form::kSignalReturn, {}, 0}};
+    finder_.remember(after, rule_);
+    return plan_signal_return();
   }
   const WalkEnd failure = finder_.read_row(after, frame_.interrupted_, row);
   if (failure != WalkEnd::kNone) return block(failure);
@@ -107,17 +111,17 @@ void Unwinder::plan_from_tables(Address after) {
     finder_.remember(after, rule_);
     return plan_compact();
   }
-  plan_from_row(row);
+  plan_from_row(row, finder_.fde().cie);
   if (way_ == Way::kComputed && matches_signal_frame()) {
     finder_.remember(after, {0, {Form::kSignalReturn, {}, 0}});
   }
 }
 
-void Unwinder::plan_from_row(const dwarf::Row& row) {
-  const dwarf::Cie& cie = finder_.fde().cie;
+void Unwinder::plan_from_row(const dwarf::Row& row, const dwarf::Cie& cie) {
   caller_interrupted_ = cie.is_signal_frame;
   if (cie.is_signal_frame && frame_.kind_ == FrameKind::kNative) frame_.kind_ = FrameKind::kSignal;
-  if (const WalkEnd failure = compute_caller(row); failure != WalkEnd::kNone) return block(failure);
+  if (const WalkEnd failure = compute_caller(row, cie); failure != WalkEnd::kNone)
+    return block(failure);
   if (!caller_.has(cie.return_column) || !caller_.has(cpu::kStackPointer)) {
     return block(WalkEnd::kUnknownRegister);
   }
@@ -127,12 +131,16 @@ void Unwinder::plan_from_row(const dwarf::Row& row) {
   const bool return_saved = caller_.location(cie.return_column) != nullptr;
   caller_.in_memory &= ~kPositionMask;
   caller_.in_memory |= return_saved ? bit(cpu::kInstructionPointer) : 0;
+  if (!caller_interrupted_) caller_.known &= ~bit(cie.return_column);  // The call overwrote it.
   caller_.known |= kPositionMask;
   way_ = Way::kComputed;
 }
 
-WalkEnd Unwinder::compute_caller(const dwarf::Row& row) {
+WalkEnd Unwinder::compute_caller(const dwarf::Row& row, const dwarf::Cie& cie) {
   using dwarf::Rule;
+  // A link register holds the return address until the function saves it.
+  const cpu::RegisterMask kept_by_default =
+      cpu::kPreservedMask | (cpu::kHasLinkRegister ? bit(cie.return_column) : 0);
   const SavedRegisters& own = frame_.registers_;
   const auto evaluate = [&](Address block, std::optional<Address> pushed) {
     return dwarf::evaluate(dwarf::expression_at(finder_.fde(), block), own, memory_, pushed);
@@ -157,9 +165,9 @@ WalkEnd Unwinder::compute_caller(const dwarf::Row& row) {
     } else if (rule == Rule::kAtExpression || rule == Rule::kIsExpression) {
       const dwarf::Evaluation result = evaluate(row.operand[number], frame_.cfa_);
       if (result.failure != WalkEnd::kNone) return result.failure;
-      cell = result.value;
+      cell = result.value + (cpu::is_upper_half(number) ? kWord : 0);
     } else if (rule != Rule::kUnspecified || number != cpu::kStackPointer) {
-      const bool is_kept = rule != Rule::kUnspecified || (kKeptByDefault & bit(number)) != 0;
+      const bool is_kept = rule != Rule::kUnspecified || (kept_by_default & bit(number)) != 0;
       const unsigned source = rule == Rule::kInRegister ? row.operand[number] : number;
       if (rule == Rule::kUndefined || !is_kept || !own.has(source)) continue;
       caller_.cell[number] = own.cell[source];
@@ -190,9 +198,10 @@ bool Unwinder::matches_signal_frame() const {
 void Unwinder::plan_signal_return() {
   frame_.kind_ = FrameKind::kSignal;
   constexpr std::size_t kBytes = (std::ranges::max(cpu::kSignalFrameSlot) + 1) * kWord;
-  if (!memory_.readable(frame_.sp(), kBytes)) return block(WalkEnd::kUnreadableStack);
+  const Address context = frame_.sp() + rule_.return_offset;
+  if (!memory_.readable(context, kBytes)) return block(WalkEnd::kUnreadableStack);
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    caller_.cell[number] = frame_.sp() + cpu::kSignalFrameSlot[number] * kWord;
+    caller_.cell[number] = context + cpu::kSignalFrameSlot[number] * kWord;
   }
   frame_.cfa_ = load_unchecked(caller_.cell[cpu::kStackPointer]);
   caller_.cell[cpu::kStackPointer] = frame_.cfa_;
@@ -230,7 +239,7 @@ const Transition* Unwinder::take_transition() {
   return record;
 }
 
-void Unwinder::adopt(const Transition& record, std::uint64_t registers) {
+void Unwinder::adopt(const Transition& record, cpu::RegisterMask registers) {
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
     if ((registers & bit(number)) == 0) continue;
     frame_.registers_.cell[number] = address_of(&record.registers[number]);
@@ -272,24 +281,26 @@ bool Unwinder::leave_otherwise() {
   const Address old_sp = frame_.sp();
   bool climbed = false;
   if (way_ == Way::kComputed) {
-    if (caller_.value(cpu::kInstructionPointer) == 0 && !caller_interrupted_) {
+    if (cpu::code_address(caller_.value(cpu::kInstructionPointer)) == 0 && !caller_interrupted_) {
       return finish(WalkEnd::kOutermost);
     }
     frame_.registers_ = caller_;
     frame_.interrupted_ = caller_interrupted_;
     frame_.transition_ = nullptr;
     const Address return_at = address_of(caller_.location(cpu::kInstructionPointer));
-    climbed = AddressRange{old_sp, frame_.sp()}.contains(return_at);
+    climbed = old_sp < frame_.sp() &&
+              AddressRange{old_sp, frame_.sp() + cpu::kLinkageBytes}.contains(return_at);
   } else {
     frame_.interrupted_ = record_->kind == TransitionKind::kDebuggerInvoke;
     frame_.registers_.known = bit(cpu::kStackPointer);
     frame_.registers_.cell[cpu::kStackPointer] = record_->registers[cpu::kStackPointer];
-    const std::uint64_t held = frame_.interrupted_ ? kAllRegisters : cpu::kPreservedMask;
+    const cpu::RegisterMask held = frame_.interrupted_ ? kAllRegisters : cpu::kPreservedMask;
     adopt(*record_, (held | kPositionMask) & ~bit(cpu::kStackPointer));
     frame_.transition_ = record_;
     climbed = true;  // The chain is shorter by one, and counts its own detours.
   }
   frame_.ip_ = frame_.registers_.value(cpu::kInstructionPointer);
+  if (!frame_.interrupted_) frame_.ip_ = cpu::code_address(frame_.ip_);
   return climbed || ++detours_ <= kMaxDetours || finish(WalkEnd::kNoProgress);
 }
 

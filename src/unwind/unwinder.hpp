@@ -53,16 +53,15 @@ class Unwinder {
  private:
   enum class Way : std::uint8_t { kStart, kCompact, kComputed, kRecord, kBlocked, kEnded };
 
-  static constexpr std::uint64_t bit(unsigned number) { return std::uint64_t{1} << number; }
-  static constexpr std::uint64_t kPositionMask =
-      (std::uint64_t{1} << cpu::kInstructionPointer) | (std::uint64_t{1} << cpu::kStackPointer);
+  static constexpr cpu::RegisterMask kPositionMask =
+      cpu::bit(cpu::kInstructionPointer) | cpu::bit(cpu::kStackPointer);
 
   explicit Unwinder(const Thread* thread);
 
   [[gnu::always_inline]] inline void plan_compact();
   void plan_from_tables(Address after);
-  void plan_from_row(const dwarf::Row& row);
-  WalkEnd compute_caller(const dwarf::Row& row);
+  void plan_from_row(const dwarf::Row& row, const dwarf::Cie& cie);
+  WalkEnd compute_caller(const dwarf::Row& row, const dwarf::Cie& cie);
   void plan_signal_return();
   bool matches_signal_frame() const;
   void check_slots(Address base);
@@ -72,7 +71,7 @@ class Unwinder {
   bool has_passed(Address holder) const;
   Address next_holder();
   const Transition* take_transition();
-  void adopt(const Transition& record, std::uint64_t registers);
+  void adopt(const Transition& record, cpu::RegisterMask registers);
 
   bool leave_otherwise();
   bool finish(WalkEnd reason);
@@ -114,8 +113,9 @@ void Unwinder::plan_compact() {
   }
   frame_.cfa_ = rule_.cfa(base);
   way_ = Way::kCompact;
-  const AddressRange slots{base - cpu::kScratchBelowSp, frame_.cfa_};
-  if (base < frame_.sp() || slots.empty() || !memory_.window().contains(slots)) [[unlikely]] {
+  const AddressRange slots{base - cpu::kScratchBelowSp, frame_.cfa_ + cpu::kLinkageBytes};
+  const bool climbs = base >= frame_.sp() && (!cpu::kHasLinkRegister || frame_.cfa_ > frame_.sp());
+  if (!climbs || slots.empty() || !memory_.window().contains(slots)) [[unlikely]] {
     check_slots(base);
   }
 }
@@ -127,18 +127,22 @@ bool Unwinder::leave() {
   SavedRegisters& registers = frame_.registers_;
   const Address cfa = frame_.cfa_;
   const Address return_at = cfa - rule_.return_depth();
-  const Address ip = load_unchecked(return_at);
+  const Address ip = cpu::code_address(load_unchecked(return_at));
   if (ip == 0) return finish(WalkEnd::kOutermost);
 
   // Which registers a function saves is as good as random, so there is no branch on it.
-  std::uint64_t saved = bit(cpu::kInstructionPointer);
-#pragma GCC unroll 32
-  for (unsigned i = 0; i < cpu::kPreservedCount; ++i) {
+  cpu::RegisterMask saved = cpu::bit(cpu::kInstructionPointer);
+  const auto follow_slot = [&](unsigned i) __attribute__((always_inline)) {
     const Address slot = rule_.layout.slot[i];
     const Address all_if_saved = slot != 0 ? ~Address{0} : 0;
     Address& cell = registers.cell[cpu::kPreserved[i]];
-    cell ^= (cell ^ (cfa - slot * sizeof(Address))) & all_if_saved;
-    saved |= bit(cpu::kPreserved[i]) & all_if_saved;
+    cell ^= (cell ^ (return_at - slot * sizeof(Address))) & all_if_saved;
+    saved |= cpu::bit(cpu::kPreserved[i]) & -cpu::RegisterMask{slot != 0};
+  };
+#pragma GCC unroll 32
+  for (unsigned i = 0; i < cpu::kPreservedGeneralCount; ++i) follow_slot(i);
+  if (rule_.layout.saves_others()) {
+    for (unsigned i = cpu::kPreservedGeneralCount; i < cpu::kPreservedCount; ++i) follow_slot(i);
   }
   registers.cell[cpu::kInstructionPointer] = return_at;
   registers.cell[cpu::kStackPointer] = cfa;

@@ -14,9 +14,9 @@
 #include <random>
 #include <thread>
 
+#include "cpu/unwinding.hpp"
 #include "unwind/chains.hpp"
 #include "unwind/eh_frame.hpp"
-#include "unwind_facts.hpp"
 
 namespace stillpoint::testing {
 namespace {

@@ -3,8 +3,10 @@
 #include <stillpoint/context.hpp>
 
 #include <elf.h>
+#include <sys/user.h>
 #include <ucontext.h>
 
+#include <bit>
 #include <csignal>
 #include <cstddef>
 #include <cstring>
@@ -84,9 +86,11 @@ Address coroutine_return_address() {
   return result;
 }
 
-const long kVectorRegisterSet = NT_X86_XSTATE;
+constexpr long kVectorSets[] = {NT_X86_XSTATE};
+constinit const std::span<const long> kVectorRegisterSets = kVectorSets;
 
-Context context_from_traced(const user_regs_struct& traced) {
+Context context_from_traced(const TracedRegisters& words) {
+  const auto traced = std::bit_cast<Traced>(words);
   Context context;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
     context.set(number, traced.*kTracedSlots[number]);
@@ -95,12 +99,14 @@ Context context_from_traced(const user_regs_struct& traced) {
   return context;
 }
 
-void apply_to_traced(const Context& context, user_regs_struct& traced) {
+void apply_to_traced(const Context& context, TracedRegisters& words) {
+  auto traced = std::bit_cast<Traced>(words);
   // Otherwise the kernel would step back over a system call that is no longer there.
   if (context.ip() != traced.rip) traced.orig_rax = -1;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
     traced.*kTracedSlots[number] = context.get(number);
   }
+  words = std::bit_cast<TracedRegisters>(traced);
 }
 
 __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long

@@ -4,10 +4,11 @@
 #include <stillpoint/address.hpp>
 #include <stillpoint/context.hpp>
 
-#include <sys/user.h>
+#include <sys/procfs.h>
 #include <ucontext.h>
 
 #include <cstddef>
+#include <span>
 
 namespace stillpoint::os {
 
@@ -23,10 +24,14 @@ Address stack_pointer_in(const ucontext_t& frame);
 // What the first frame of a coroutine made by makecontext returns to.
 Address coroutine_return_address();
 
-// Registers as ptrace has them, and its name for the set that holds the vector registers.
-Context context_from_traced(const user_regs_struct& traced);
-void apply_to_traced(const Context& context, user_regs_struct& traced);
-extern const long kVectorRegisterSet;
+// Registers as ptrace has them, and its names for the sets that hold the floating-point and vector
+// registers. A CPU may lack any set but the first.
+struct TracedRegisters {
+  elf_gregset_t words;
+};
+Context context_from_traced(const TracedRegisters& traced);
+void apply_to_traced(const Context& context, TracedRegisters& traced);
+extern const std::span<const long> kVectorRegisterSets;
 
 // The result, or minus the error number. Touches no thread-local storage.
 long bare_system_call(long number, long first, long second, long third, long fourth);

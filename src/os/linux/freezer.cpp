@@ -20,7 +20,6 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -40,8 +39,10 @@ struct Freezer {
   pid_t thread = 0;
   pid_t tracer = 0;
   bool registers_changed = false;
-  user_regs_struct registers;
-  iovec vectors{};
+  TracedRegisters registers;
+  const long* vector_sets = kVectorRegisterSets.data();
+  std::size_t vector_set_count = kVectorRegisterSets.size();
+  std::size_t vector_bytes = 0;
   alignas(cpu::kCacheLineBytes) char vector_state[16 << 10];
   alignas(cpu::kCacheLineBytes) char stack[16 << 10];
 };
@@ -50,7 +51,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The child has no thread-local storage of its own, so it calls nothing in libc.
+// The child has no thread-local storage of its own, so these two call nothing in libc.
+__attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) bool
+copy_vector_state(Freezer& job) {
+  for (std::size_t i = 0; i < job.vector_set_count; ++i) {
+    iovec room{job.vector_state + job.vector_bytes, sizeof job.vector_state - job.vector_bytes};
+    if (bare_system_call(SYS_ptrace, PTRACE_GETREGSET, job.thread, job.vector_sets[i],
+                         reinterpret_cast<long>(&room)) == 0) {
+      job.vector_bytes += (room.iov_len + 15) & ~15UL;
+    } else if (i == 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) int trace(
     void* erased) {
   Freezer& job = *static_cast<Freezer*>(erased);
@@ -63,8 +78,7 @@ __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector
       bare_system_call(SYS_ptrace, PTRACE_INTERRUPT, job.thread, 0, 0) == 0 &&
       bare_system_call(SYS_wait4, job.thread, reinterpret_cast<long>(&status), __WALL, 0) > 0 &&
       bare_system_call(SYS_ptrace, PTRACE_GETREGSET, job.thread, NT_PRSTATUS, registers_at) == 0 &&
-      bare_system_call(SYS_ptrace, PTRACE_GETREGSET, job.thread, kVectorRegisterSet,
-                       reinterpret_cast<long>(&job.vectors)) == 0;
+      copy_vector_state(job);
   __atomic_store_n(phase, frozen ? Freezer::kFrozen : Freezer::kFailed, __ATOMIC_RELEASE);
   bare_system_call(SYS_futex, reinterpret_cast<long>(phase), FUTEX_WAKE_PRIVATE, 1, 0);
 
@@ -100,7 +114,6 @@ Freezer* freeze_thread(NativeId id, Context& context) {
   auto* job = new (pages) Freezer;
   job->process = process_id();
   job->thread = static_cast<pid_t>(id);
-  job->vectors = {job->vector_state, sizeof job->vector_state};
   {
     const int saved_errno = errno;
     const InterruptsHeld held;  // The child inherits the mask.
@@ -122,7 +135,7 @@ Freezer* freeze_thread(NativeId id, Context& context) {
     return nullptr;
   }
   context = context_from_traced(job->registers);
-  context.vector_state = AddressRange::of(job->vector_state, job->vectors.iov_len);
+  context.vector_state = AddressRange::of(job->vector_state, job->vector_bytes);
   return job;
 }
 

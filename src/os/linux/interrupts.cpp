@@ -40,9 +40,16 @@ constexpr bool kMayBypassLibc = true;
 
 // The kernel's own struct sigaction. libc's wrapper refuses to touch the reserve signal.
 struct KernelAction {
+#ifdef __mips__
+  unsigned flags;
+  void (*handler)(int, siginfo_t*, void*);
+#else
   void (*handler)(int, siginfo_t*, void*);
   unsigned long flags;
+#ifndef __riscv
   void (*restorer)();
+#endif
+#endif
   unsigned char mask[kKernelSignalSetBytes];
 };
 

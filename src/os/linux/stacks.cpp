@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "cpu/unwinding.hpp"
 #include "os/linux/cpu_glue.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
@@ -86,7 +87,7 @@ AddressRange alternate_stack_in_use() {
 // is the one nearest the cold end.
 __attribute__((no_sanitize("address", "thread"))) Address
 stack_pointer_before(AddressRange alternate, Address sp) {
-  constexpr std::size_t kBytesRead = offsetof(ucontext_t, uc_sigmask);
+  constexpr std::size_t kBytesRead = offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t);
   for (Address at = align_down(alternate.end - kBytesRead, alignof(ucontext_t)); at >= sp;
        at -= alignof(ucontext_t)) {
     const auto* frame = pointer_to<const ucontext_t>(at);
@@ -109,7 +110,7 @@ __attribute__((no_sanitize("address", "thread"), noinline)) bool holds_carved_st
   frames = frames.whole_words();
 #pragma GCC unroll 8
   for (Address word = frames.begin; word < frames.end; word += sizeof(Address)) {
-    if (*pointer_to<const Address>(word) == mark) return true;
+    if (cpu::code_address(*pointer_to<const Address>(word)) == mark) return true;
   }
   return false;
 }

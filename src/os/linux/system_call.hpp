@@ -26,7 +26,7 @@ long system_call(long number, auto... arguments) {
   return result;
 }
 
-inline constexpr std::size_t kKernelSignalSetBytes = (_NSIG - 1) / 8;
+inline constexpr std::size_t kKernelSignalSetBytes = _NSIG / 8;
 
 inline long change_signal_mask(int how, const void* set, void* old_set) {
   return system_call(SYS_rt_sigprocmask, how, set, old_set, kKernelSignalSetBytes);

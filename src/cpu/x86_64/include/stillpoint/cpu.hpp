@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace stillpoint {
 namespace cpu {
@@ -15,6 +16,7 @@ enum Register : unsigned {
 // clang-format on
 
 inline constexpr unsigned kRegisterCount = kRip + 1;
+using RegisterMask = std::uint64_t;  // A bit for each.
 inline constexpr unsigned kInstructionPointer = kRip;
 inline constexpr unsigned kStackPointer = kRsp;
 inline constexpr unsigned kFramePointer = kRbp;

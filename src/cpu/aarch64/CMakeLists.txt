@@ -1,0 +1,1 @@
+include(../risc/Sources.cmake)

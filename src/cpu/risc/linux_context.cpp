@@ -1,0 +1,112 @@
+// How Linux lays out a thread's registers and thread-locals, given each CPU's linux_facts.hpp.
+
+#include <stillpoint/context.hpp>
+
+#include <pthread.h>
+#include <ucontext.h>
+
+#include <csignal>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "cpu/unwinding.hpp"
+#include "linux_facts.hpp"
+#include "os/linux/cpu_glue.hpp"
+
+namespace stillpoint {
+namespace {
+
+// calls.S relies on these.
+static_assert(cpu::kInstructionPointer == 32 && offsetof(Context, registers) == 0 &&
+              sizeof(Context) == (cpu::kRegisterCount + 3) * sizeof(Address));
+
+using Word [[gnu::may_alias]] = Address;
+
+// The same for every thread. The descriptor lies below the thread pointer, and the blocks above.
+Address tls_blocks_of(Address descriptor) {
+  return address_of(__builtin_thread_pointer()) - cpu::kThreadPointerBias - pthread_self() +
+         descriptor;
+}
+
+}  // namespace
+
+Context Context::from_signal(const void* system_context) {
+  Context context;
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    context.set(number, static_cast<const Word*>(system_context)[cpu::kSignalFrameSlot[number]]);
+  }
+  context.vector_state = cpu::vector_state_of(*static_cast<const ucontext_t*>(system_context));
+  context.interrupted = true;
+  return context;
+}
+
+// Only what differs is written, since some numbers share a word.
+void Context::apply_to_signal(void* system_context) const {
+  const Context before = from_signal(system_context);
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    if (get(number) == before.get(number)) continue;
+    static_cast<Word*>(system_context)[cpu::kSignalFrameSlot[number]] = get(number);
+  }
+}
+
+namespace os {
+
+AddressRange static_tls_around(Address descriptor, std::size_t /*descriptor_bytes*/,
+                               std::size_t total_bytes) {
+  return {descriptor, tls_blocks_of(descriptor) + total_bytes};
+}
+
+Address dtv_slot_of(Address descriptor) { return tls_blocks_of(descriptor) + cpu::kDtvOffset; }
+
+__attribute__((no_sanitize("address", "thread"))) Address
+stack_pointer_in(const ucontext_t& frame) {
+  return reinterpret_cast<const Word*>(&frame)[cpu::kSignalFrameSlot[cpu::kStackPointer]];
+}
+
+// makecontext leaves it in a register, or in no place at all, so a coroutine is run to ask it.
+Address coroutine_return_address() {
+  static constinit thread_local Address result = 0;
+  alignas(cpu::kStackAlignment) Address stack[128];
+  ucontext_t contexts[2];
+  auto& [caller, coroutine] = contexts;
+  getcontext(&coroutine);
+  std::memset(&coroutine.uc_sigmask, 0xff, sizeof coroutine.uc_sigmask);
+  coroutine.uc_link = &caller;
+  coroutine.uc_stack.ss_sp = stack;
+  coroutine.uc_stack.ss_size = sizeof stack;
+  makecontext(&coroutine, [] { result = address_of(__builtin_return_address(0)); }, 0);
+  swapcontext(&caller, &coroutine);
+  explicit_bzero(stack, sizeof stack);
+  explicit_bzero(contexts, sizeof contexts);
+  return std::exchange(result, 0);
+}
+
+constinit const std::span<const long> kVectorRegisterSets = cpu::kVectorSets;
+
+// The registers past those that ptrace counts as general are only in the vector state.
+Context context_from_traced(const TracedRegisters& traced) {
+  Context context;
+  for (unsigned number = 0; number < cpu::kTracedSlot.size(); ++number) {
+    context.set(number, traced.words[cpu::kTracedSlot[number]]);
+  }
+  context.interrupted = true;
+  return context;
+}
+
+void apply_to_traced(const Context& context, TracedRegisters& traced) {
+  const Context before = context_from_traced(traced);
+  for (unsigned number = 0; number < cpu::kTracedSlot.size(); ++number) {
+    if (context.get(number) == before.get(number)) continue;
+    traced.words[cpu::kTracedSlot[number]] = context.get(number);
+  }
+  if (context.ip() != before.ip()) cpu::forget_system_call(traced.words);
+}
+
+__attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long
+bare_system_call(long number, long first, long second, long third, long fourth) {
+  return cpu::system_call(number, first, second, third, fourth);
+}
+
+}  // namespace os
+}  // namespace stillpoint
