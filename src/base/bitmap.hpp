@@ -10,8 +10,8 @@
 
 namespace stillpoint {
 
-using BitWord = std::uint64_t;
-inline constexpr std::size_t kWordBits = 64;
+using BitWord = std::uintptr_t;
+inline constexpr std::size_t kWordBits = 8 * sizeof(BitWord);
 
 constexpr std::size_t words_for_bits(std::size_t bits) {
   return (bits + kWordBits - 1) / kWordBits;
@@ -23,10 +23,11 @@ constexpr BitWord low_bits(std::size_t count) {
 
 // With baseline CPU flags, std::popcount is a library call.
 constexpr unsigned count_bits(BitWord word) {
-  word -= (word >> 1) & 0x5555555555555555;
-  word = (word & 0x3333333333333333) + ((word >> 2) & 0x3333333333333333);
-  word = (word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f;
-  return static_cast<unsigned>((word * 0x0101010101010101) >> 56);
+  constexpr BitWord kOnes = ~BitWord{0};
+  word -= (word >> 1) & (kOnes / 3);
+  word = (word & (kOnes / 5)) + ((word >> 2) & (kOnes / 5));
+  word = (word + (word >> 4)) & (kOnes / 17);
+  return static_cast<unsigned>((word * (kOnes / 255)) >> (kWordBits - 8));
 }
 
 // The first set bit in [from, limit), or `limit`. `word_at(i)` supplies the bits.

@@ -89,17 +89,30 @@ inline void Marker::with_marking(auto body) {
   }
 }
 
-inline void Marker::note_if_false_pointer(Address word, Offsets offsets) {
+// With 32-bit addresses a word that points at nothing must be noted, so each is looked up alone.
+[[gnu::always_inline]] inline void Marker::mark_narrow(Address word, Offsets offsets, auto mark) {
+  if (word < Space::kLowestAddress) return;
   Space& space = heap_.space();
-  if (!kNarrowAddresses || word < Space::kLowestAddress || space.find_start(word) != 0) return;
-  // Slots begin on granules, so most offsets that would be refused can be told without one.
-  if (offsets == Offsets::kAny || displacements_.allows(word % kGranuleBytes)) {
-    space.false_pointers().note(word - space.base());
+  const auto is_allowed = [&](std::size_t offset) {
+    return offsets == Offsets::kAny || displacements_.allows_all() || displacements_.allows(offset);
+  };
+  if (const BlockDescriptor block = space.descriptor_at(word); block.in_use()) {
+    const Object slot = space.slot_in(block, word);
+    if (space.is_unreached(slot)) {
+      if (role_ == Role::kLeader && space.is_marked_by_helper(slot)) return;
+      if (is_allowed(word - slot.start) && mark(slot.bit) && slot.kind != kAtomicKind) push(slot);
+      return;
+    }
+    if (space.is_allocated(slot)) return;
   }
+  // Slots begin on granules, so most offsets that would be refused can be told without one.
+  if (is_allowed(word % kGranuleBytes)) space.false_pointers().note(word - space.base());
 }
 
 void Marker::mark(Address word, Offsets offsets) {
-  note_if_false_pointer(word, offsets);
+  if constexpr (kNarrowAddresses) {
+    return with_marking([&](auto mark) { mark_narrow(word, offsets, mark); });
+  }
   const Space& space = heap_.space();
   if (word - space.base() >= space.extent()) return;
   const auto target = sieve(offsets).test<cpu::OneLane>(word - space.base());
@@ -112,11 +125,15 @@ void Marker::mark(Address word, Offsets offsets) {
 
 void Marker::scan_ranges(std::span<const AddressRange> ranges, Offsets offsets) {
   if constexpr (kNarrowAddresses) {
-    for (const AddressRange range : ranges) {
-      for (Address at = range.begin; at != range.end; at += sizeof(Address)) {
-        note_if_false_pointer(cpu::racy_word_at(at), offsets);
+    return with_marking([&](auto mark) {
+      Address previous = 0;
+      for (const AddressRange range : ranges) {
+        for (Address at = range.begin; at != range.end; at += sizeof(Address)) {
+          const Address word = cpu::racy_word_at(at);
+          if (word != std::exchange(previous, word)) mark_narrow(word, offsets, mark);
+        }
       }
-    }
+    });
   }
   const Space& space = heap_.space();
   const std::size_t pointers =
@@ -273,7 +290,6 @@ void Marker::follow_chain() {
         scanned += bytes;
         for (; at != end; at += sizeof(Address)) {
           const Address word = cpu::racy_word_at(at);
-          note_if_false_pointer(word, Offsets::kRegistered);
           if (word - base >= extent) continue;
           const std::size_t slot = entry.slot_at(word - block_start);
           if (word - block_start < reach && slot * bytes == word - block_start && next == 0) {
@@ -303,7 +319,7 @@ void Marker::trace_some() {
   ready->count = 0;
   for (std::size_t turn = 0; turn < kBatchesPerStep; ++turn) {
     if (ready->count == 0) {
-      if (stack_.size() <= kChainDepth) follow_chain();
+      if (!kNarrowAddresses && stack_.size() <= kChainDepth) follow_chain();
       if (stack_.empty()) return;
     }
     fill(*arriving);

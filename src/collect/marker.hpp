@@ -44,7 +44,7 @@ class Displacements {
  private:
   bool all_ = true;
   std::size_t first_refused_ = 1;
-  alignas(sizeof(BitWord)) std::array<BitWord, kLimit / kWordBits + 1> allowed_{1};
+  std::array<BitWord, kLimit / kWordBits + 1> allowed_{1};
 };
 
 // Where a marker puts its marks, and whose it must read as well.
@@ -100,7 +100,7 @@ class Marker {
   Sieve sieve(Offsets offsets) const;
   // Calls body(mark), where mark(bit) is false if this marker or its like had marked it before.
   void with_marking(auto body);
-  void note_if_false_pointer(Address word, Offsets offsets);
+  void mark_narrow(Address word, Offsets offsets, auto mark);
   void make_room(std::size_t count);
   void push(Work work);
   void scan_fixed_layout(AddressRange object, KindId kind);

@@ -19,9 +19,7 @@ struct OneLane {
 
   // Lanes past `count`, which is not zero, read as zero.
   static Vector load(const std::uint64_t* from, std::size_t /*count*/) { return *from; }
-  static Vector gather(const std::uint64_t* table, Vector index) {
-    return load_relaxed(table[index]);
-  }
+  static Vector gather(const auto* table, Vector index) { return load_relaxed(table[index]); }
   // Of numbers below 2^32.
   static Vector multiply(Vector a, Vector b) { return a * b; }
 

@@ -173,6 +173,7 @@ class Space {
   bool is_allocated(const Object& slot) const { return test(allocated_, slot.bit); }
   bool is_unreached_bit(std::size_t bit) const { return test(unreached_, bit); }
   bool is_unreached(const Object& slot) const { return is_unreached_bit(slot.bit); }
+  bool is_marked_by_helper(const Object& slot) const { return test(helper_marks_, slot.bit); }
   void set_reached(const Object& slot) {
     unreached_[slot.bit / kWordBits] &= ~bit_in_word(slot.bit);
   }
