@@ -50,6 +50,7 @@ enum class CodeStatus : std::uint8_t {
   kOutOfMemory,
   kNoExceptionRuntime,
   kNoProfilerMap,
+  kUnfitForExceptions,
 };
 
 STILLPOINT_API const char* describe(CodeStatus status);

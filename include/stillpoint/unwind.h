@@ -70,7 +70,8 @@ typedef enum sp_code_status {
   SP_CODE_TOO_LARGE,
   SP_CODE_OUT_OF_MEMORY,
   SP_CODE_NO_EXCEPTION_RUNTIME,
-  SP_CODE_NO_PROFILER_MAP
+  SP_CODE_NO_PROFILER_MAP,
+  SP_CODE_UNFIT_FOR_EXCEPTIONS
 } sp_code_status;
 
 /* `rules` may be null. `visibility` is any of the SP_SHOW_TO flags. */

@@ -2,6 +2,7 @@
 
 #include <stillpoint/faults.hpp>
 #include <stillpoint/memory.hpp>
+#include <stillpoint/unwind.hpp>
 
 #include <atomic>
 #include <cerrno>
@@ -21,6 +22,8 @@ struct CrashPlan {
   char path[os::kMaxPathBytes];
 };
 
+using Outlook = os::Crash::Outlook;
+
 constinit std::atomic<CrashPlan*> crash_plan{nullptr};
 
 DumpStatus dump(JsonOutput& out, const os::Crash* crash) {
@@ -30,7 +33,7 @@ DumpStatus dump(JsonOutput& out, const os::Crash* crash) {
   const DumpStatus status =
       write_dump(out, threads, crash != nullptr ? crash->context : own, crash);
   // After a crash, a thread that went on might end the process in some other way.
-  if (crash == nullptr) threads.dismiss();
+  if (crash == nullptr || crash->outlook != Outlook::kLastAct) threads.dismiss();
   return status;
 }
 
@@ -60,7 +63,7 @@ DumpStatus dump_to_file(const char* pattern, const os::Crash* crash) {
   const DumpStatus status = dump_to_descriptor(file, crash);
   if (file >= 0) os::close_file(file);
   if (crash != nullptr && file < 0) {
-    report("cannot create the crash dump ", path.text(), " (errno ", -file, ')');
+    report("cannot create the crash dump ", path.text(), " (error ", -file, ')');
   } else if (crash != nullptr && status == DumpStatus::kFailed) {
     report("cannot write the crash dump ", path.text());
   }
@@ -78,15 +81,28 @@ DumpStatus in_turn(auto body) {
   return status;
 }
 
-// The turn is never ended, so another thread that crashes waits for the process to die of this one.
-void report_crash(const os::Crash& crash) {
-  if (!os::RollCall::take_turn()) return;
+bool is_plain_native_stack(const Context& context) {
+  StackWalker walker(context, Thread::current());
+  while (walker.next() && walker.frame().code() == nullptr) {
+  }
+  return walker.end() == WalkEnd::kOutermost;
+}
+
+// A last act never ends its turn, so another thread that crashes waits for the process to die.
+bool report_crash(const os::Crash& crash) {
+  if (!os::RollCall::take_turn()) return false;
+  struct Report {
+    const os::Crash& crash;
+    bool is_due;
+  } report{crash, false};
   const auto write = [](void* argument) {
-    dump_to_file(crash_plan.load()->path, static_cast<const os::Crash*>(argument));
+    auto& [its_crash, is_due] = *static_cast<Report*>(argument);
+    is_due = its_crash.outlook != Outlook::kUndecided || !is_plain_native_stack(its_crash.context);
+    if (is_due) dump_to_file(crash_plan.load()->path, &its_crash);
   };
-  CrashPlan& plan = *crash_plan.load();
-  cpu::stillpoint_call_on_stack(const_cast<os::Crash*>(&crash), write,
-                                address_of(std::end(plan.stack)));
+  cpu::stillpoint_call_on_stack(&report, write, address_of(std::end(crash_plan.load()->stack)));
+  if (crash.outlook != Outlook::kLastAct) os::RollCall::end_turn();
+  return report.is_due;
 }
 
 // The program may change its directory before it crashes.
@@ -110,7 +126,7 @@ DumpStatus dump_threads(std::span<char> buffer) {
 }
 
 DumpStatus dump_threads_to_descriptor(int descriptor) {
-  return in_turn([&] { return dump_to_descriptor(descriptor, nullptr); });
+  return in_turn([&] { return dump_to_descriptor(os::file_of(descriptor), nullptr); });
 }
 
 DumpStatus dump_threads_to_file(const char* path) {

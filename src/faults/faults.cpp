@@ -1,8 +1,8 @@
 // The signal handler only decides whether a fault is ours, copies its registers to a stack and
 // points the thread at the fault function. Everything else happens after it has returned.
 //
-// After an overflow that stack is the signal stack, which is free again as soon as the thread jumps
-// off it. So there is nothing to re-arm, as there would be with a reserve of unprotected pages.
+// After an overflow that stack is the signal stack, where the system has such a thing. It is free
+// again as soon as the thread jumps off it, so there is nothing to re-arm.
 #include <stillpoint/faults.hpp>
 
 #include <stillpoint/unwind.hpp>
@@ -19,8 +19,7 @@
 namespace stillpoint {
 namespace {
 
-// The least stack that the fault function is started with.
-constexpr std::size_t kRoomBytes = 32 << 10;
+using Cause = os::HardwareFault::Cause;
 
 constinit std::atomic<FaultFunction> fault_function{nullptr};
 
@@ -39,8 +38,16 @@ bool is_in_registered_code(const Context& context) {
   return walker.next() && walker.next() && walker.frame().code() != nullptr;
 }
 
+// Whether native code is running on behalf of a fault, or of a jump to a landing pad.
+bool is_serving_registered_code(const Context& context) {
+  for (StackWalker walker(context, Thread::current()); walker.next();) {
+    if (walker.frame().code() != nullptr) return walker.frame().interrupted();
+  }
+  return false;
+}
+
 std::optional<FaultKind> classify(const os::HardwareFault& fault) {
-  using Cause = os::HardwareFault::Cause;
+  if (fault.cause == Cause::kStackOverflow) return FaultKind::kStackOverflow;
   if (fault.cause == Cause::kDivision) return FaultKind::kDivision;
   if (fault.cause == Cause::kIllegalInstruction) return FaultKind::kIllegalInstruction;
   if (fault.address < kNullRegionBytes) return FaultKind::kNullAccess;
@@ -59,7 +66,7 @@ std::optional<FaultKind> classify(const os::HardwareFault& fault) {
 }
 
 bool has_room_below(Address top) {
-  const AddressRange room{top - kRoomBytes, top};
+  const AddressRange room{top - os::kFaultRoomBytes, top};
   const Thread* self = Thread::current();
   if (self != nullptr && self->stack().contains(top)) return self->stack().contains(room);
   return !room.empty() && os::is_readable(room);
@@ -67,6 +74,7 @@ bool has_room_below(Address top) {
 
 // Where the fault function's stack begins, or zero if there is no room for it.
 Address choose_stack(const os::HardwareFault& fault, FaultKind kind) {
+  if (fault.settled_stack != 0) return fault.settled_stack;
   const Address below_handler = address_of(__builtin_frame_address(0)) - os::kHandlerScratchBytes;
   const Address sp = fault.context.sp();
   const AddressRange spare = fault.signal_stack;
@@ -79,11 +87,14 @@ Address choose_stack(const os::HardwareFault& fault, FaultKind kind) {
   } else if (!was_on_spare && has_room_below(fault.context.stack_top())) {
     return fault.context.stack_top();
   }
-  return below_handler >= spare.begin + kRoomBytes ? below_handler : 0;
+  return below_handler >= spare.begin + os::kFaultRoomBytes ? below_handler : 0;
 }
 
 bool redirect(os::HardwareFault& fault) {
-  if (!is_in_registered_code(fault.context)) return false;
+  if (!is_in_registered_code(fault.context)) {
+    return fault.cause == Cause::kStackOverflow && is_serving_registered_code(fault.context);
+  }
+  if (fault.cause == Cause::kUngrownStack) return true;
   const std::optional kind = classify(fault);
   const Address top = kind ? choose_stack(fault, *kind) : 0;
   if (!kind || top == 0) return false;

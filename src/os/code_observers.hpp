@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stillpoint/address.hpp>
+#include <stillpoint/code_map.hpp>
 
 #include <string_view>
 
@@ -15,8 +16,9 @@ struct ObservedCode {
 
 // May call the loader, so not under a lock. It must have succeeded before the next two are used.
 bool load_exception_runtime();
-void show_to_exceptions(const ObservedCode& code);
-void hide_from_exceptions(const ObservedCode& code);
+// One call at a time. Any result but kOk leaves nothing to hide.
+CodeStatus show_to_exceptions(const ObservedCode& code, void*& record);
+void hide_from_exceptions(void* record);
 
 // One call at a time. The result is for hide_from_debugger, and null when memory has run out.
 void* show_to_debugger(const ObservedCode& code);

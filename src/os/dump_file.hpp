@@ -13,7 +13,10 @@ inline constexpr std::size_t kMaxPathBytes = 4096;
 std::uint64_t current_process_id();
 // Empty if it cannot be learned.
 std::string_view working_directory(std::span<char> buffer);
-inline bool is_absolute(std::string_view path) { return path.starts_with('/'); }
+bool is_absolute(std::string_view path);
+
+// The file behind a descriptor of the C library's, or a negative number.
+int file_of(int descriptor);
 
 // Empties the file, once any other process that is dumping to it has finished. On failure, minus
 // the system's error number.

@@ -10,7 +10,7 @@ using namespace stillpoint;
 namespace {
 
 static_assert(SP_UNKNOWN == static_cast<int>(FrameKind::kUnknown));
-static_assert(SP_CODE_NO_PROFILER_MAP == static_cast<int>(CodeStatus::kNoProfilerMap));
+static_assert(SP_CODE_UNFIT_FOR_EXCEPTIONS == static_cast<int>(CodeStatus::kUnfitForExceptions));
 static_assert(SP_WALK_NO_PROGRESS == static_cast<int>(WalkEnd::kNoProgress));
 static_assert(SP_DEBUGGER_INVOKE == static_cast<int>(TransitionKind::kDebuggerInvoke));
 static_assert(offsetof(sp_transition, registers) == offsetof(Transition, registers) &&

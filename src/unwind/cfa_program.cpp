@@ -1,5 +1,6 @@
 #include "unwind/cfa_program.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace stillpoint::dwarf {
@@ -18,6 +19,13 @@ class Interpreter {
     ByteReader in(instructions);
     while (!in.at_end() && location_ <= pc_) execute(in);
     return in.ok();
+  }
+
+  // Goes on to the row at `pc`, and returns where the next one begins.
+  Address run_to(Address pc, ByteReader& in) {
+    pc_ = pc;
+    while (!in.at_end() && location_ <= pc_) execute(in);
+    return location_ > pc_ ? location_ : ~Address{0};
   }
 
   // What kRestore goes back to.
@@ -156,7 +164,7 @@ class Interpreter {
   const Cie& cie_;
   Row& row_;
   Address location_;
-  const Address pc_;
+  Address pc_;
   unsigned depth_ = 0;
   bool has_initial_ = false;
   // Raw bytes, because clearing rows that are seldom used would cost more than the whole run.
@@ -172,6 +180,19 @@ bool find_row(const Fde& fde, Address pc, Row& row) {
   interpreter.keep_initial_row();
   return interpreter.run(fde.instructions) &&
          (row.cfa_expression != 0 || row.cfa_register != Row::kNoRegister);
+}
+
+bool for_each_row(const Fde& fde, FunctionRef<bool(AddressRange, const Row&)> visit) {
+  Row row;
+  Interpreter interpreter(fde, fde.code.begin, row);
+  if (!interpreter.run(fde.cie.instructions)) return false;
+  interpreter.keep_initial_row();
+  ByteReader in(fde.instructions);
+  for (AddressRange code{0, fde.code.begin}; code.end < fde.code.end;) {
+    code = {code.end, std::min(interpreter.run_to(code.end, in), fde.code.end)};
+    if (!in.ok() || !visit(code, row)) return false;
+  }
+  return true;
 }
 
 AddressRange expression_at(const Fde& fde, Address block) {

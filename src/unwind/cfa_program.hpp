@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stillpoint/address.hpp>
+#include <stillpoint/function_ref.hpp>
 
 #include <cstdint>
 
@@ -72,6 +73,9 @@ struct Row {
 
 // False if the instructions make no sense. Registers that the walk does not track are ignored.
 bool find_row(const Fde& fde, Address pc, Row& row);
+
+// Visits each stretch of the function with its row, in order, until `visit` returns false.
+bool for_each_row(const Fde& fde, FunctionRef<bool(AddressRange, const Row&)> visit);
 
 // The bytes of an expression that find_row reported.
 AddressRange expression_at(const Fde& fde, Address block);

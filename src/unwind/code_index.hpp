@@ -50,6 +50,7 @@ struct CodeEntry : Recyclable {  // What a search reads lies in the first cache 
   Published<std::uint64_t> serial;  // Never used twice.
   Published<void*> user_data;
   void* debugger_record;
+  void* exceptions_record;
 
   AddressRange range() const { return {begin.get(), end.get()}; }
   Address payload() const { return address_of(this + 1); }

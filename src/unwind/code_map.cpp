@@ -110,7 +110,7 @@ void fill(CodeEntry& entry, const CodeDescription& code, const Draft& rules) {
   entry.end.set(code.range.end);
   entry.serial.set(++last_serial);
   entry.user_data.set(code.user_data);
-  entry.debugger_record = nullptr;
+  entry.debugger_record = entry.exceptions_record = nullptr;
   dwarf::ByteWriter out({pointer_to<std::uint8_t>(entry.payload()), payload_size(code, rules)});
   if (rules.size <= sizeof rules.bytes) {
     out.bytes(AddressRange::of(rules.bytes, rules.size));
@@ -132,14 +132,18 @@ CodeStatus announce(CodeEntry& entry) {
     entry.debugger_record = os::show_to_debugger(observed(entry));
     if (entry.debugger_record == nullptr) return CodeStatus::kOutOfMemory;
   }
+  if (entry.visibility.exceptions) {
+    const CodeStatus status = os::show_to_exceptions(observed(entry), entry.exceptions_record);
+    if (status != CodeStatus::kOk) return status;
+  }
   if (entry.visibility.profiler && !os::show_to_profiler(observed(entry))) {
     return CodeStatus::kNoProfilerMap;
   }
-  if (entry.visibility.exceptions) os::show_to_exceptions(observed(entry));
   return CodeStatus::kOk;
 }
 
 void erase(CodeEntry& entry) {
+  if (entry.exceptions_record != nullptr) os::hide_from_exceptions(entry.exceptions_record);
   if (entry.debugger_record != nullptr) os::hide_from_debugger(entry.debugger_record);
   writer_index->erase(entry);
 }
@@ -193,7 +197,6 @@ bool unregister_code(Address begin) {
   const WriterLock lock;
   CodeEntry* entry = writer_index != nullptr ? writer_index->search(begin) : nullptr;
   if (entry == nullptr || entry->begin.get() != begin) return false;
-  if (entry->visibility.exceptions) os::hide_from_exceptions(observed(*entry));
   erase(*entry);
   return true;
 }
@@ -224,6 +227,8 @@ const char* describe(CodeStatus status) {
       return "the C++ exception runtime cannot be loaded";
     case CodeStatus::kNoProfilerMap:
       return "the profiler's map file cannot be written";
+    case CodeStatus::kUnfitForExceptions:
+      return "the system's exception tables cannot describe the frame";
   }
   return "no such status";
 }

@@ -39,7 +39,8 @@ enum class Form : std::uint8_t {
 
 struct alignas(8) FrameLayout {
   // Words down from the return address. Zero means that the register was not saved.
-  using Slot = std::conditional_t<cpu::kHasLinkRegister, std::int8_t, std::uint8_t>;
+  using Slot = std::conditional_t<cpu::kHasLinkRegister || cpu::kLinkageBytes != 0, std::int8_t,
+                                  std::uint8_t>;
   using Depth = std::conditional_t<cpu::kHasLinkRegister, std::int32_t, std::uint8_t>;
   static constexpr std::size_t kOtherBytes = sizeof(Form) + sizeof(Depth);
 

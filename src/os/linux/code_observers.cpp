@@ -149,13 +149,13 @@ bool load_exception_runtime() {
   return library != nullptr && bind_frame_functions(library);
 }
 
-void show_to_exceptions(const ObservedCode& code) {
-  register_frame.load()(pointer_to(code.eh_frame.begin));
+CodeStatus show_to_exceptions(const ObservedCode& code, void*& record) {
+  record = pointer_to(code.eh_frame.begin);
+  register_frame.load()(record);
+  return CodeStatus::kOk;
 }
 
-void hide_from_exceptions(const ObservedCode& code) {
-  deregister_frame.load()(pointer_to(code.eh_frame.begin));
-}
+void hide_from_exceptions(void* record) { deregister_frame.load()(record); }
 
 void* show_to_debugger(const ObservedCode& code) {
   auto* entry = static_cast<DebuggerEntry*>(calloc(1, sizeof(DebuggerEntry) + object_size(code)));

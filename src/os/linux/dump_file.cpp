@@ -39,6 +39,10 @@ std::string_view working_directory(std::span<char> buffer) {
              : "";
 }
 
+bool is_absolute(std::string_view path) { return path.starts_with('/'); }
+
+int file_of(int descriptor) { return descriptor; }
+
 // Only its owner may read it, since registers can hold secrets.
 int create_dump_file(const char* path) {
   const int file = open_file(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY, 0600);

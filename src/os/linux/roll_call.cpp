@@ -20,6 +20,7 @@
 
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
+#include "os/stop_shield.hpp"
 #include "os/threads.hpp"
 
 namespace stillpoint::os {
@@ -54,12 +55,7 @@ using KernelMask = std::array<unsigned char, kKernelSignalSetBytes>;
 // would wait for the other. The mask is not enough, since a masked thread may be frozen instead.
 struct Shield {
   static Shield raise() {
-    Shield shield{Thread::current(), {}};
-    // Nothing interrupts a cooperative thread, and leaving the region would be a poll.
-    if (shield.self != nullptr && shield.self->stop_mode() == StopMode::kCooperative) {
-      shield.self = nullptr;
-    }
-    if (shield.self != nullptr) shield.self->enter_critical();
+    Shield shield{StopShield::raise(), {}};
     sigset_t all;
     std::memset(&all, 0xff, sizeof all);
     sigdelset(&all, SIGSEGV);
@@ -68,10 +64,10 @@ struct Shield {
   }
   void lower() const {
     change_signal_mask(SIG_SETMASK, &old_mask, nullptr);
-    if (self != nullptr) self->leave_critical();
+    from_stops.lower();
   }
 
-  Thread* self;
+  StopShield from_stops;
   KernelMask old_mask;
 };
 

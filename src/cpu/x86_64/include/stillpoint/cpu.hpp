@@ -15,14 +15,22 @@ enum Register : unsigned {
 };
 // clang-format on
 
+#ifdef _WIN32
+// Calls preserve xmm6 to xmm15. Each has two numbers, and goes by that of its lower half.
+constexpr unsigned xmm(unsigned index) { return kRip + 1 + 2 * (index - 6); }
+inline constexpr unsigned kRegisterCount = xmm(16);
+inline constexpr std::size_t kRedZoneBytes = 0;
+#else
 inline constexpr unsigned kRegisterCount = kRip + 1;
+// A function may keep values this far below the stack pointer.
+inline constexpr std::size_t kRedZoneBytes = 128;
+#endif
+
 using RegisterMask = std::uint64_t;  // A bit for each.
 inline constexpr unsigned kInstructionPointer = kRip;
 inline constexpr unsigned kStackPointer = kRsp;
 inline constexpr unsigned kFramePointer = kRbp;
 
-// A function may keep values this far below the stack pointer.
-inline constexpr std::size_t kRedZoneBytes = 128;
 inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
