@@ -9,7 +9,7 @@
 
 namespace stillpoint::cpu {
 
-inline constexpr auto kPreserved = numbers<28>({{kRbp}, {kRbx, 3}, {kR12, 4}, {xmm(6), 20}});
+inline constexpr auto kPreserved = numbers<28>({{kRbp}, {kRbx, 3}, {kR12, 4}, {kXmm6, 20}});
 inline constexpr unsigned kFirstArgument = kRcx;
 inline constexpr unsigned kSecondArgument = kRdx;
 

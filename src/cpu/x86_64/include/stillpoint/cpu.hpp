@@ -17,7 +17,8 @@ enum Register : unsigned {
 
 #ifdef _WIN32
 // Calls preserve xmm6 to xmm15. Each has two numbers, and goes by that of its lower half.
-constexpr unsigned xmm(unsigned index) { return kRip + 1 + 2 * (index - 6); }
+inline constexpr unsigned kXmm6 = kRip + 1;
+constexpr unsigned xmm(unsigned index) { return kXmm6 + 2 * (index - 6); }
 inline constexpr unsigned kRegisterCount = xmm(16);
 inline constexpr std::size_t kRedZoneBytes = 0;
 #else
