@@ -24,6 +24,7 @@ target_sources(gc_objects PRIVATE
   os/${STILLPOINT_OS}/log_file.cpp)
 add_subdirectory(heap)
 add_subdirectory(collect)
+add_subdirectory(inspect)
 add_subdirectory(libgc)
 
 stillpoint_add_shared_library(gc gc_objects)

@@ -26,6 +26,11 @@ struct stillpoint_gc_stats {
 /* Fills the first `bytes` of `stats`; fields that this release does not know become zero. */
 GC_API void stillpoint_gc_get_stats(struct stillpoint_gc_stats* stats, size_t bytes);
 
+/* Writes the graph of live objects, for `stillpoint why`. It stops the world and runs the hooks
+ * that supply roots, but collects nothing. Returns 0 or an errno number; docs/inspecting.md lists
+ * them. */
+GC_API int stillpoint_gc_write_snapshot(const char* path);
+
 /* The calling thread's cursor for objects of `bytes` bytes, for code generators. It stays valid
  * until the thread detaches. Stores the slot size in `slot_bytes`. Null if `layout_version` is
  * not the library's, if the size is past 256 bytes, or if memory ran out. */

@@ -39,6 +39,9 @@ STILLPOINT_API AddressRange find_vacant_range(std::size_t bytes);
 // Gives the memory behind `range` back. True if the pages now read as zero.
 STILLPOINT_API bool discard_pages(AddressRange range);
 
+// Asks the system about each page, so it never faults.
+STILLPOINT_API bool can_read(AddressRange range);
+
 STILLPOINT_API void prefer_huge_pages(AddressRange range);
 
 }  // namespace stillpoint

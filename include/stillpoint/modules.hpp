@@ -5,7 +5,24 @@
 #include <stillpoint/address.hpp>
 #include <stillpoint/function_ref.hpp>
 
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
 namespace stillpoint {
+
+// Valid while the module stays loaded.
+struct ModuleInfo {
+  AddressRange range;
+  Address bias;           // What was added to the addresses in its file.
+  std::string_view path;  // Empty for the executable.
+  std::span<const std::uint8_t> build_id;
+};
+
+// Neither takes a lock or allocates. The path is empty if it cannot be learned.
+STILLPOINT_API std::optional<ModuleInfo> find_module(Address address);
+STILLPOINT_API std::string_view own_executable_path(std::span<char> buffer);
 
 struct DataSegment {
   const char* module_path;  // Empty for the executable.

@@ -81,6 +81,7 @@ Collector::Step Collector::step_due(std::size_t bytes) {
 // planned collection, one of the whole heap, growing, and at last collecting everything and giving
 // back every free page. Returns true with the lock still held.
 bool Collector::make_room(std::size_t bytes, FunctionRef<bool(std::size_t)> claim) {
+  if (observer_ != nullptr) observer_->before_claim();
   Step last = Step::kNone;
   std::size_t last_resorts = 0;
   for (;;) {
@@ -120,7 +121,6 @@ void Collector::report_heap_size() {
   client_->on_heap_resize();
 }
 
-// On success the cursor has a slot, and the thread is in a critical region.
 [[gnu::noinline]] bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
   const SizeClass& size = kSizeClasses[size_class];
   const Cursor& cursor = cache.cursor(kind, size_class);
@@ -199,11 +199,14 @@ void Collector::free(ThreadCache& cache, const Object& object) {
     heap_.free_large(object);
     return;
   }
+  free_to(cache, cache.cursor(object.kind, class_for(object.bytes)), object);
+}
+
+void Collector::free_to(ThreadCache& cache, Cursor& cursor, const Object& object) {
   const std::size_t size_class = class_for(object.bytes);
-  Cursor& cursor = cache.cursor(object.kind, size_class);
   const CriticalRegion region(cache.thread());
   cache.activate(object.kind, size_class);
-  if (cursor.list_length >= cursor.list_limit) caches_.offer_list(cache, object.kind, size_class);
+  if (cursor.list_length >= cursor.list_limit) caches_.offer_list(cursor, object.kind, size_class);
   cache.try_put(cursor, object.start, object.bytes, heap_.kinds()[object.kind].cleared);
 }
 

@@ -18,6 +18,7 @@
 #include "collect/client.hpp"
 #include "collect/finalizers.hpp"
 #include "collect/mark_crew.hpp"
+#include "collect/observer.hpp"
 #include "collect/policy.hpp"
 #include "collect/static_roots.hpp"
 #include "collect/tracer.hpp"
@@ -46,6 +47,11 @@ class Collector {
  public:
   // Once, with the lock held. Without address space for a heap, every allocation fails.
   void start(Client& client, const Options& options);
+  // Just after start, and once at most.
+  void observe(Observer& observer) {
+    observer_ = &observer;
+    crew_.observe(observer);
+  }
 
   // The heap lock. No collection makes progress while another thread holds it. It nests, since
   // programs of one thread call libgc from its hooks; a nested call never collects.
@@ -62,6 +68,7 @@ class Collector {
       mutex_.unlock();
     }
   }
+  static bool is_locked_here() { return lock_depth != 0; }
 
   // ---- These take the lock when they need it. Sizes are padded already.
 
@@ -80,6 +87,10 @@ class Collector {
   // Stores a list of small objects, linked through their first words. False without memory.
   bool allocate_list(ThreadCache& cache, std::size_t bytes, KindId kind, void** list);
   void free(ThreadCache& cache, const Object& object);
+  // The steps of those, for small objects. After a refill the cursor has a slot, and the thread is
+  // in a critical region; false means no memory. A slot is freed to its cursor or to its reserve.
+  bool refill(ThreadCache& cache, KindId kind, std::size_t size_class);
+  void free_to(ThreadCache& cache, Cursor& cursor, const Object& object);
   // False if the large object cannot grow where it is.
   bool extend(const Object& object, std::size_t bytes);
 
@@ -108,6 +119,14 @@ class Collector {
   const Statistics& statistics() const { return statistics_; }
   // Null outside the marking of a stop.
   Tracer* tracer() const { return tracer_; }
+  // While `body` runs, what hooks push goes to the witness, and marks nothing. False without
+  // memory.
+  bool divert_marking(Witness witness, FunctionRef<void()> body);
+  // The roots in modules, and those that were added. A client may turn modules down.
+  void for_each_static_root(const PinnedModules& modules, Client* asked,
+                            StaticRoots::Visitor visit) const;
+  // The object that a stack pointer is in, or an empty range.
+  AddressRange block_around(Address address) const;
 
   void refresh_settings();
   std::optional<ReadyFinalizer> take_ready_finalizer();
@@ -173,7 +192,6 @@ class Collector {
   Step step_due(std::size_t bytes);
   void pace_marking(std::size_t bytes);
   bool make_room(std::size_t bytes, FunctionRef<bool(std::size_t resident_limit)> claim);
-  bool refill(ThreadCache& cache, KindId kind, std::size_t size_class);
 
   void report_heap_size();
 
@@ -189,6 +207,9 @@ class Collector {
   void reclaim(Stop& stop);
   void announce(const Stop& stop);
   void abandon_cycle();
+  void enter(Phase phase, const StoppedWorld* world = nullptr) {
+    if (observer_ != nullptr) observer_->on_phase(phase, world);
+  }
   void count_pause(std::chrono::nanoseconds pause);
 
   // memory_return.cpp
@@ -199,6 +220,7 @@ class Collector {
   static inline constinit thread_local unsigned lock_depth = 0;
   BiasedMutex mutex_;
   Client* client_ = nullptr;
+  Observer* observer_ = nullptr;
   Options options_;
   Settings settings_;
   std::uint32_t process_ = 0;

@@ -194,9 +194,11 @@ bool Collector::catch_up_beside_program(const Stop& stop) {
 bool Collector::run_stop(Stop& stop) {
   client_->before_stop();
   client_->on_event(Event::kBeforeStop, nullptr);
+  enter(Phase::kStopping);
   {
     const StoppedWorld world;
     if (world) {
+      enter(Phase::kRoots, &world);
       client_->on_event(Event::kAfterStop, &world);
       world.for_each_thread([&](Thread& thread) { lasting_helpers_ |= !thread.is_main(); });
       if (cycle_.stops == 0) client_->on_event(Event::kMarkStart, &world);
@@ -204,6 +206,7 @@ bool Collector::run_stop(Stop& stop) {
       tracer_ = &tracer;
       mark_roots(stop, world, tracer);
       stop.root_bytes = tracer.root_bytes();
+      enter(Phase::kMarking);
       stop.finished = trace(stop, tracer);
       if (stop.finished) settle_weak_references(stop, tracer);
       tracer_ = nullptr;
@@ -217,11 +220,13 @@ bool Collector::run_stop(Stop& stop) {
       }
       if (stop.finished) client_->on_event(Event::kMarkEnd, &world);
       client_->on_event(Event::kBeforeRestart, &world);
+      enter(Phase::kResuming);
     } else {
       client_->push_roots(world);  // With no tracer: only to keep the hooks in pairs.
     }
     TextWriter(stop_failure_) << world.failure();
   }
+  enter(Phase::kRunning);
   client_->on_event(Event::kAfterRestart, nullptr);
   ++cycle_.stops;
   cycle_.rounds = 0;
@@ -236,6 +241,40 @@ bool Collector::run_stop(Stop& stop) {
   return false;
 }
 
+void Collector::for_each_static_root(const PinnedModules& modules, Client* asked,
+                                     StaticRoots::Visitor visit) const {
+  // The collector's own state is full of addresses that keep nothing alive.
+  const AddressRange own = AddressRange::of(this, sizeof *this);
+  const auto visit_included = [&](AddressRange range) {
+    roots_.for_each_included(range, [&](AddressRange part) {
+      const bool holds_own = part.contains(own);
+      if (holds_own) visit({own.end, part.end});
+      visit({part.begin, holds_own ? own.begin : part.end});
+    });
+  };
+  if (settings_.scans_modules) {
+    modules.for_each_data_segment([&](const DataSegment& segment) {
+      if (asked == nullptr || asked->wants_segment(segment)) visit_included(segment.range);
+    });
+  }
+  roots_.added().for_each(visit_included);
+}
+
+AddressRange Collector::block_around(Address address) const {
+  const std::optional<Object> object = heap_.space().find_object(address);
+  return object ? object->range() : AddressRange{};
+}
+
+bool Collector::divert_marking(Witness witness, FunctionRef<void()> body) {
+  if (!crew_.prepare()) return false;
+  Tracer tracer(heap_, crew_, *client_, nullptr);
+  tracer.divert_to(witness);
+  tracer_ = &tracer;
+  body();
+  tracer_ = nullptr;
+  return true;
+}
+
 void Collector::mark_roots(const Stop& stop, const StoppedWorld& world, Tracer& tracer) {
   if (cycle_.scope == Scope::kYoung || cycle_.stops > 0) {
     tracker_.find_written(cycle_.stops == 0 ? WriteTracker::Rescan::kOldObjects
@@ -244,30 +283,14 @@ void Collector::mark_roots(const Stop& stop, const StoppedWorld& world, Tracer& 
     tracer.scan_marked_dynamic_objects();
   }
 
-  // The collector's own state is full of addresses that keep nothing alive.
-  const AddressRange own = AddressRange::of(this, sizeof *this);
-  const auto scan_static = [&](AddressRange range) {
-    roots_.for_each_included(range, [&](AddressRange part) {
-      const bool holds_own = part.contains(own);
-      if (holds_own) tracer.scan({own.end, part.end}, Offsets::kRegistered);
-      tracer.scan({part.begin, holds_own ? own.begin : part.end}, Offsets::kRegistered);
-    });
-  };
-  if (settings_.scans_modules) {
-    stop.modules->for_each_data_segment([&](const DataSegment& segment) {
-      if (client_->wants_segment(segment)) scan_static(segment.range);
-    });
-  }
-  roots_.added().for_each(scan_static);
+  for_each_static_root(*stop.modules, client_,
+                       [&](AddressRange words) { tracer.scan(words, Offsets::kRegistered); });
   finalizers_.mark_roots(tracer, cycle_.scope);
 
   // The hook comes before the stacks: it may say where they end.
   client_->push_roots(world);
   world.visit_roots({[&](AddressRange words) { tracer.scan(words, Offsets::kAny); },
-                     [&](Address address) {
-                       const std::optional<Object> object = heap_.space().find_object(address);
-                       return object ? object->range() : AddressRange{};
-                     }});
+                     [&](Address address) { return block_around(address); }});
 }
 
 bool Collector::trace(Stop& stop, Tracer& tracer) {
@@ -286,6 +309,7 @@ bool Collector::trace(Stop& stop, Tracer& tracer) {
 }
 
 void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
+  enter(Phase::kWeakReferences);
   const Space& space = heap_.space();
   crew_.gather_marks(cycle_.scope);
   if (options_.verifies) verifier_.check(cycle_.scope == Scope::kAll && cycle_.stops == 0);
@@ -303,6 +327,8 @@ void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
 }
 
 void Collector::reclaim(Stop& stop) {
+  enter(Phase::kReclaiming);
+  if (observer_ != nullptr) observer_->before_reclaim(cycle_.scope);
   const std::size_t allocated = allocated_since_collection();
   heap_.hold_spans(false);
   caches_.before_reclaim(heap_, cycle_.scope);
@@ -342,8 +368,10 @@ void Collector::reclaim(Stop& stop) {
   ++(concurrent                      ? statistics_.concurrent_collections
      : cycle_.scope == Scope::kYoung ? statistics_.minor_collections
                                      : statistics_.full_collections);
-  client_->on_collected(
-      {cycle_.scope, concurrent, cycle_.stopped_time, reclaimed.bytes, statistics_.live_bytes});
+  const Summary summary{cycle_.scope, concurrent, cycle_.stopped_time, reclaimed.bytes,
+                        statistics_.live_bytes};
+  client_->on_collected(summary);
+  if (observer_ != nullptr) observer_->on_collected(summary);
 
   replan();
   if (plan_.scope == Scope::kYoung) {
@@ -382,6 +410,7 @@ void Collector::abandon_cycle() {
 void Collector::count_pause(nanoseconds pause) {
   statistics_.total_pause += pause;
   statistics_.longest_pause = std::max(statistics_.longest_pause, pause);
+  if (observer_ != nullptr) observer_->on_pause(pause);
 }
 
 }  // namespace stillpoint::gc

@@ -202,7 +202,12 @@ void MarkCrew::work(const Shift& shift) {
 
 void MarkCrew::help(unsigned index) {
   const Shift shift{*markers_[index]};
-  if (await_work(shift)) work(shift);
+  if (!await_work(shift)) return;
+  if (observer_ == nullptr) return work(shift);
+  const std::chrono::nanoseconds start = monotonic_time();
+  const std::size_t scanned_before = shift.marker.scanned_bytes();
+  work(shift);
+  observer_->on_shift({index, start, shift.marker.scanned_bytes() - scanned_before});
 }
 
 bool MarkCrew::trace(unsigned helpers, std::chrono::nanoseconds deadline,

@@ -16,6 +16,7 @@
 #include <chrono>
 
 #include "collect/marker.hpp"
+#include "collect/observer.hpp"
 
 namespace stillpoint::gc {
 
@@ -29,6 +30,7 @@ class MarkCrew {
   constexpr MarkCrew(Heap& heap, const Displacements& displacements)
       : heap_(heap), displacements_(displacements) {}
 
+  void observe(Observer& observer) { observer_ = &observer; }
   // False without memory for the leader.
   bool prepare();
   Marker& leader() { return *markers_[0]; }
@@ -82,6 +84,7 @@ class MarkCrew {
 
   Heap& heap_;
   const Displacements& displacements_;
+  Observer* observer_ = nullptr;
   WorkerTeam team_;
   std::array<Marker*, kMaxHelpers + 1> markers_{};
   bool world_stopped_ = false;

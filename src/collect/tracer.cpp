@@ -8,11 +8,17 @@ Tracer::Tracer(Heap& heap, MarkCrew& crew, Client& client, Verifier* verifier)
 }
 
 void Tracer::scan(AddressRange words, Offsets offsets) {
+  if (witness_ != nullptr) [[unlikely]] {
+    return show_words(words, offsets, *witness_);
+  }
   root_bytes_ += words.size();
   marker_.scan(verifier_ != nullptr ? verifier_->record(words, offsets) : words, offsets);
 }
 
 void Tracer::mark(Address word, Offsets offsets) {
+  if (witness_ != nullptr) [[unlikely]] {
+    return (*witness_)(0, word, offsets);
+  }
   if (ignored_.contains(word)) return;
   if (verifier_ != nullptr) {
     const Address copy = word;

@@ -10,12 +10,24 @@
 
 namespace stillpoint::gc {
 
+// Sees a word that may be a pointer, and where it lies, or zero if that is unknown.
+using Witness = FunctionRef<void(Address location, Address word, Offsets)>;
+
+inline void show_words(AddressRange words, Offsets offsets, const auto& witness) {
+  words = words.whole_words();
+  for (Address at = words.begin; at < words.end; at += sizeof(Address)) {
+    witness(at, cpu::racy_word_at(at), offsets);
+  }
+}
+
 class Tracer {
  public:
   // `verifier` may be null.
   Tracer(Heap& heap, MarkCrew& crew, Client& client, Verifier* verifier);
 
   const Space& space() const { return heap_.space(); }
+  // From now on scan and mark only show their words.
+  void divert_to(const Witness& witness) { witness_ = &witness; }
 
   // These two mark at once, and leave the tracing to trace() or finish().
   void scan(AddressRange words, Offsets offsets);
@@ -43,6 +55,7 @@ class Tracer {
   Marker& marker_;
   Client& client_;
   Verifier* verifier_;
+  const Witness* witness_ = nullptr;
   AddressRange ignored_;
   std::size_t root_bytes_ = 0;
 };

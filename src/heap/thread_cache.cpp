@@ -71,6 +71,34 @@ void for_each_stretch(const Space& space, const Cursor& cursor, auto visit) {
   for_each_stretch(space, cursor.list, cursor.list_limit, visit);
 }
 
+// Whoever looks in between finds no run at all.
+void set_run(Cursor& cursor, AddressRange run) {
+  store_relaxed(cursor.end, 0);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  store_relaxed(cursor.next, run.begin);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  store_relaxed(cursor.end, run.end);
+}
+
+// These two move all but the first `kept` bytes or slots to an empty place. They take before they
+// give, so a fork may lose slots but never finds them twice.
+void move_run(Cursor& from, Cursor& to, std::size_t kept) {
+  const AddressRange moved{from.next + kept, from.end};
+  store_relaxed(from.end, moved.begin);
+  set_run(to, moved);
+}
+
+void move_list(Cursor& from, Cursor& to, std::uint32_t kept) {
+  Address* link = &from.list;
+  for (std::uint32_t i = 0; i < kept && *link != 0; ++i) link = &link_of(*link);
+  const Address moved = std::exchange(*link, 0);
+  const std::uint32_t length = from.list_length - kept;
+  store_relaxed(from.list_length, kept);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  store_relaxed(to.list, moved);
+  store_relaxed(to.list_length, length);
+}
+
 std::size_t bytes_in(const Cursor& cursor, std::size_t slot_bytes) {
   // Another thread may be between the stores of a fill.
   const std::size_t run = load_relaxed(cursor.end) - load_relaxed(cursor.next);
@@ -84,6 +112,8 @@ void ThreadCache::for_each_active(auto visit) {
   const std::size_t count = std::atomic_ref(active_count_).load(std::memory_order_acquire);
   for (std::size_t i = 0; i < count; ++i) {
     visit(cursor(active_[i].kind, active_[i].size_class), active_[i]);
+    if (reserves_ != nullptr)
+      visit(reserve(active_[i].kind, active_[i].size_class).cursor, active_[i]);
   }
 }
 
@@ -100,6 +130,7 @@ void ThreadCache::activate(KindId kind, std::size_t size_class) {
   Cursor& target = cursor(kind, size_class);
   if (target.list_limit != 0) return;
   target.list_limit = list_limit_for(size_class);
+  if (reserves_ != nullptr) reserve(kind, size_class).cursor.list_limit = target.list_limit;
   active_[active_count_] = {kind, static_cast<std::uint8_t>(size_class)};
   std::atomic_ref(active_count_).store(active_count_ + 1, std::memory_order_release);
 }
@@ -119,11 +150,7 @@ void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, 
     if (cleared && claim.zeroed && size.bytes > kSmallestPageBytes) {
       touch_pages({begin, begin + claim.count * size.bytes});
     }
-    store_relaxed(target.end, 0);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    store_relaxed(target.next, begin);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    store_relaxed(target.end, begin + claim.count * size.bytes);
+    set_run(target, {begin, begin + claim.count * size.bytes});
     return;
   }
   const auto clearing = [](std::size_t bytes) {
@@ -169,6 +196,24 @@ Address ThreadCache::take_list(KindId kind, std::size_t size_class) {
   return first;
 }
 
+void ThreadCache::draw_on_reserve(KindId kind, std::size_t size_class) {
+  move_run(reserve(kind, size_class).cursor, cursor(kind, size_class), 0);
+  move_list(reserve(kind, size_class).cursor, cursor(kind, size_class), 0);
+}
+
+// A finalizer that ran during the refill may have left slots in the reserve. The cursor then keeps
+// its surplus.
+std::uint32_t ThreadCache::ration(KindId kind, std::size_t size_class, std::uint32_t count) {
+  Cursor& from = cursor(kind, size_class);
+  Cursor& to = reserve(kind, size_class).cursor;
+  const std::size_t bytes = kSizeClasses[size_class].bytes;
+  const auto run = static_cast<std::uint32_t>((from.end - from.next) / bytes);
+  if (run + from.list_length <= count) return run + from.list_length;
+  if (run > count && to.next == to.end) move_run(from, to, count * bytes);
+  if (to.list == 0) move_list(from, to, count - std::min(count, run));
+  return count;
+}
+
 void ThreadCaches::for_each_cache(auto visit) const {
   for (ThreadCache* cache = all_.load(std::memory_order_acquire); cache != nullptr;
        cache = cache->next_) {
@@ -181,8 +226,11 @@ ThreadCache* ThreadCaches::acquire_for_current(Thread& self) {
   if (cache != nullptr) {
     idle_ = cache->next_idle_;
   } else {
-    cache = static_cast<ThreadCache*>(map_pages(sizeof(ThreadCache)));
+    cache = static_cast<ThreadCache*>(
+        map_pages(sizeof(ThreadCache) + (keeps_reserves_ ? sizeof(ThreadCache::Reserves) : 0)));
     if (cache == nullptr) return nullptr;
+    if (keeps_reserves_) cache->reserves_ = reinterpret_cast<ThreadCache::Reserves*>(cache + 1);
+    cache->quick_free_bytes_ = keeps_reserves_ ? 0 : kMaxTinyBytes;
     cache->next_ = all_.load(std::memory_order_relaxed);
     all_.store(cache, std::memory_order_release);
   }
@@ -215,8 +263,7 @@ void ThreadCaches::set_padding(std::size_t bytes) {
   });
 }
 
-void ThreadCaches::offer_list(ThreadCache& cache, KindId kind, std::size_t size_class) {
-  Cursor& cursor = cache.cursor(kind, size_class);
+void ThreadCaches::offer_list(Cursor& cursor, KindId kind, std::size_t size_class) {
   const Address list = std::exchange(cursor.list, 0);
   on_offer_bytes_[kind].fetch_add(cursor.list_length * kSizeClasses[size_class].bytes,
                                   std::memory_order_relaxed);

@@ -45,6 +45,12 @@ inline void clear_slot(Address slot, std::size_t bytes) {
   }
 }
 
+// The slots that are held back from a cursor while allocations are sampled.
+struct Reserve {
+  Cursor cursor;
+  std::uint32_t countdown;  // The sampler's.
+};
+
 // Only its thread changes it, so nothing here takes a lock. The collector reads it during a stop.
 class ThreadCache {
  public:
@@ -55,6 +61,10 @@ class ThreadCache {
   // The thread's part in the heap lock.
   std::atomic<std::uint32_t>& lock_flag() { return lock_flag_; }
   Cursor& cursor(KindId kind, std::size_t size_class) { return cursors_.of[kind][size_class]; }
+  // Only after ThreadCaches::keep_reserves.
+  Reserve& reserve(KindId kind, std::size_t size_class) { return (*reserves_)[kind][size_class]; }
+  // Objects up to this size may be freed straight to their cursor.
+  std::size_t quick_free_bytes() const { return quick_free_bytes_; }
 
   // The bytes that an object of a collectable kind needs for a request, in whole granules. It
   // saturates, so an absurd request stays absurd.
@@ -90,9 +100,15 @@ class ThreadCache {
   void fill(KindId kind, std::size_t size_class, const Claim& claim, bool cleared);
   // Takes a few slots as a null-terminated list, or returns 0 if there are none.
   Address take_list(KindId kind, std::size_t size_class);
+  // Moves the reserve to the cursor, which must be empty.
+  void draw_on_reserve(KindId kind, std::size_t size_class);
+  // Leaves the cursor at most `count` slots, and returns how many. The rest go to the reserve.
+  std::uint32_t ration(KindId kind, std::size_t size_class, std::uint32_t count);
 
  private:
   friend class ThreadCaches;
+
+  using Reserves = std::array<std::array<Reserve, kClassCount>, kMaxKinds>;
 
   struct CursorName {
     KindId kind;
@@ -107,6 +123,8 @@ class ThreadCache {
   std::atomic<std::uint32_t> lock_flag_;
   ThreadCache* next_;
   ThreadCache* next_idle_;
+  Reserves* reserves_;
+  std::size_t quick_free_bytes_;
   std::size_t freed_bytes_;
   std::size_t active_count_;
   std::array<std::array<std::uint8_t, kClassCount>, kMaxKinds> claim_doublings_;
@@ -120,13 +138,15 @@ class ThreadCaches {
   ThreadCache* acquire_for_current(Thread& self);
   void release_current();
   void set_padding(std::size_t bytes);
+  // Before there is any cache.
+  void keep_reserves() { keeps_reserves_ = true; }
   // Fills an empty cursor with a list that some thread offered.
   bool take_offer(ThreadCache& cache, KindId kind, std::size_t size_class);
 
   // Needs no lock. The cache is taken back at the next collection.
   static void orphan(Thread& lost);
   // Needs a critical region, and no lock. Leaves the cursor's list empty.
-  void offer_list(ThreadCache& cache, KindId kind, std::size_t size_class);
+  void offer_list(Cursor& cursor, KindId kind, std::size_t size_class);
 
   // In a stopped world, on either side of Heap::reclaim.
   void before_reclaim(Heap& heap, Scope scope);
@@ -148,6 +168,7 @@ class ThreadCaches {
 
   std::atomic<ThreadCache*> all_ = nullptr;
   ThreadCache* idle_ = nullptr;
+  bool keeps_reserves_ = false;
   std::size_t padding_ = 0;
   std::size_t dropped_bytes_ = 0;
   // Stacks of full lists, linked through the second word of each list's first slot. Anyone pushes;

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/stack_hygiene.hpp"
+#include "inspect/inspector.hpp"
 #include "libgc/runtime.hpp"
 
 namespace stillpoint::libgc {
@@ -22,6 +23,18 @@ ThreadCache* own_cache() {
   }
   ensure_initialized();
   return collector.cache_for_current();
+}
+
+// Calls the collector, by way of the sampler if there is one.
+[[gnu::always_inline]] inline auto with_allocator(auto call) {
+  if (inspect::sampler != nullptr) [[unlikely]] {
+    return call(*inspect::sampler);
+  }
+  return call(collector);
+}
+
+void* allocate_slot(ThreadCache& cache, std::size_t bytes, KindId kind) {
+  return with_allocator([&](auto& allocator) { return allocator.allocate(cache, bytes, kind); });
 }
 
 bool is_uncollectable(KindId kind) {
@@ -53,7 +66,7 @@ void* allocate_typed(std::size_t bytes, Descriptor layout) {
     object = cache->take(kTypedKind, class_for(slot_bytes));
     slot_bytes = kSizeClasses[class_for(slot_bytes)].bytes;
   }
-  if (object == nullptr) object = collector.allocate(*cache, slot_bytes, kTypedKind);
+  if (object == nullptr) object = allocate_slot(*cache, slot_bytes, kTypedKind);
   if (object == nullptr) return out_of_memory(bytes);
   *pointer_to<Descriptor>(address_of(object) + slot_bytes - sizeof layout) = layout;
   return object;
@@ -71,25 +84,28 @@ void* try_allocate_aligned(std::size_t alignment, std::size_t bytes) {
     const bool fits = fit != kSizeClasses.end() && alignment <= kBlockBytes;
     slot_bytes = fits ? fit->bytes : kMaxSmallBytes + kGranuleBytes;
   }
-  if (alignment <= kBlockBytes) return collector.allocate(*cache, slot_bytes, kNormalKind);
+  if (alignment <= kBlockBytes) return allocate_slot(*cache, slot_bytes, kNormalKind);
   // Beyond that, only a pointer into the middle of an object can be aligned.
   if (GC_get_all_interior_pointers() == 0 || alignment > PTRDIFF_MAX / 2) return nullptr;
-  void* object = collector.allocate(*cache, slot_bytes + alignment, kNormalKind);
+  void* object = allocate_slot(*cache, slot_bytes + alignment, kNormalKind);
   return pointer_to(align_up(address_of(object), alignment));
 }
 
 [[gnu::noinline]] void free_slowly(void* address) {
   const std::optional<Object> object = collector.heap().space().find_object(address_of(address));
   if (!object) return;
-  if (ThreadCache* cache = own_cache()) collector.free(*cache, *object);
+  if (ThreadCache* cache = own_cache()) {
+    with_allocator([&](auto& allocator) { allocator.free(*cache, *object); });
+  }
 }
 
 bool resize_in_place(const Object& object, std::size_t bytes, std::size_t slot_bytes) {
   const Kind& kind = collector.heap().kinds()[object.kind];
   if (slot_bytes > object.bytes) {
     // A pointer-free object may as well have the rest of its last block.
+    const std::size_t wanted = kind.cleared ? slot_bytes : align_up(slot_bytes, kBlockBytes);
     return object.bytes > kMaxSmallBytes &&
-           collector.extend(object, kind.cleared ? slot_bytes : align_up(slot_bytes, kBlockBytes));
+           with_allocator([&](auto& allocator) { return allocator.extend(object, wanted); });
   }
   if (slot_bytes < object.bytes / 2) return false;
   if (kind.cleared) std::memset(pointer_to(object.start + bytes), 0, object.bytes - bytes);
@@ -117,7 +133,7 @@ char* copy_text(const char* text, std::size_t length) {
 void* try_allocate(std::size_t bytes, KindId kind) {
   ThreadCache* cache = own_cache();
   if (cache == nullptr) return nullptr;
-  return collector.allocate(*cache, slot_bytes_for(*cache, bytes, kind), kind);
+  return allocate_slot(*cache, slot_bytes_for(*cache, bytes, kind), kind);
 }
 
 [[gnu::noinline]] void* allocate(std::size_t bytes, KindId kind) {
@@ -178,7 +194,10 @@ void* GC_generic_or_special_malloc(std::size_t bytes, int kind) {
 void GC_generic_malloc_many(std::size_t bytes, int kind, void** list) {
   ThreadCache* cache = own_cache();
   if (cache != nullptr && bytes <= kMaxSmallBytes) {
-    if (collector.allocate_list(*cache, bytes, checked_kind(kind), list)) return;
+    const auto fill = [&](auto& allocator) {
+      return allocator.allocate_list(*cache, bytes, checked_kind(kind), list);
+    };
+    if (with_allocator(fill)) return;
     *list = out_of_memory(bytes);
   } else {
     *list = GC_generic_malloc(bytes, kind);
@@ -239,7 +258,7 @@ void GC_free(void* object) {
   const BlockDescriptor block = collector.heap().space().descriptor_at(address_of(object));
   const std::size_t bytes = block.granules * kGranuleBytes;
   ThreadCache* cache = ThreadCache::current();
-  if (bytes - 1 < kMaxTinyBytes && cache != nullptr) [[likely]] {
+  if (cache != nullptr && bytes - 1 < cache->quick_free_bytes()) [[likely]] {
     Cursor* cursor = &cache->cursor(block.kind, block.granules);
     asm("" : "+r"(cursor));  // Or the address is computed again for each field.
     const bool cleared = collector.heap().kinds()[block.kind].cleared;
@@ -268,8 +287,11 @@ void* GC_realloc(void* old, std::size_t bytes) {
   void* moved = nullptr;
   if (bytes <= kMaxSmallBytes) {
     moved = allocate_any(bytes, kind);
-  } else if (moved = collector.allocate_large(cache->padded(bytes), kind, kept); moved == nullptr) {
-    moved = out_of_memory(bytes);
+  } else {
+    moved = with_allocator([&](auto& allocator) {
+      return allocator.allocate_large(cache->padded(bytes), kind, kept);
+    });
+    if (moved == nullptr) moved = out_of_memory(bytes);
   }
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, old, kept);

@@ -10,6 +10,7 @@
 
 #include "base/check.hpp"
 #include "base/stack_hygiene.hpp"
+#include "inspect/inspector.hpp"
 #include "libgc/checked_object.hpp"
 #include "libgc/extras.hpp"
 #include "libgc/output.hpp"
@@ -152,6 +153,7 @@ std::size_t start_collector(const Thread* self) {
   if (is_initialized()) return 0;
   const Environment environment = read_environment();
   collector.start(libgc_client, environment.options);
+  inspect::start(libgc_client);
   const AddressRange heap = collector.heap().space().possible_range();
   GC_least_plausible_heap_addr = pointer_to(heap.begin);
   GC_greatest_plausible_heap_addr = pointer_to(heap.end);

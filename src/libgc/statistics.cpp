@@ -2,8 +2,10 @@
 #include <stillpoint/gc.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
+#include "inspect/inspector.hpp"
 #include "libgc/output.hpp"
 #include "libgc/runtime.hpp"
 
@@ -165,4 +167,9 @@ void stillpoint_gc_get_stats(stillpoint_gc_stats* stats, std::size_t bytes) {
           .live_bytes = known.live_bytes,
           .resident_bytes = pool().resident_bytes()},
       stats, bytes, 0);
+}
+
+int stillpoint_gc_write_snapshot(const char* path) {
+  ensure_initialized();
+  return path != nullptr ? inspect::write_snapshot(path) : EINVAL;
 }
