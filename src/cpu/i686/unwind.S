@@ -1,8 +1,15 @@
 /* Transfers of control that C++ cannot express; unwind_facts.hpp declares them. Each is described
    exactly at every instruction, because a thread may be stopped and walked at any of them. */
 
+#ifdef _WIN32
+#define FUNCTION(name) .globl _##name; .def _##name; .scl 2; .type 32; .endef; .p2align 4; _##name:
+#define END(name)
+#define NEWEST_HANDLER %fs:0
+#define STACK_LIMIT %fs:8
+#else
 #define FUNCTION(name) .globl name; .hidden name; .type name, @function; .p2align 4; name:
 #define END(name) .size name, . - name
+#endif
 
 /* Pieces of DWARF: "this register is at the address that the next n bytes compute", the same for
    the CFA's value, "a register plus an offset", "add" and "load". */
@@ -42,6 +49,16 @@ FUNCTION(stillpoint_resume)
         mov ARGUMENT(4)(%esp), %eax
         mov ARGUMENT(5)(%esp), %ecx
         mov %ecx, (%eax)
+#ifdef _WIN32
+        /* Takes the discarded frames off the list of handlers, which ends in all ones. */
+1:      mov NEWEST_HANDLER, %eax
+        cmp ARGUMENT(2)(%esp), %eax
+        jae 2f
+        mov (%eax), %eax
+        mov %eax, NEWEST_HANDLER
+        jmp 1b
+2:
+#endif
         mov ARGUMENT(1)(%esp), %ecx
         reload %ebp, 0
         reload %ebx, 1
@@ -53,6 +70,30 @@ FUNCTION(stillpoint_resume)
         .cfi_register %eip, %ecx
         mov ARGUMENT(2)(%esp), %esp
         .cfi_def_cfa %esp, 0
+#ifdef _WIN32
+        .irp register, %ecx, %eax, %ebp
+        push \register
+        .cfi_adjust_cfa_offset 4
+        .ifc \register, %ecx
+        .cfi_rel_offset %eip, 0
+        .else
+        .cfi_rel_offset \register, 0
+        .endif
+        .endr
+        mov %esp, %ebp
+        .cfi_def_cfa_register %ebp
+        and $-16, %esp
+        call _stillpoint_restore_stack_guard
+        leave
+        .cfi_def_cfa %esp, 8
+        .cfi_same_value %ebp
+        pop %eax
+        .cfi_adjust_cfa_offset -4
+        .cfi_same_value %eax
+        pop %ecx
+        .cfi_adjust_cfa_offset -4
+        .cfi_register %eip, %ecx
+#endif
         jmp *%ecx
         .cfi_endproc
 END(stillpoint_resume)
@@ -88,10 +129,19 @@ FUNCTION(stillpoint_call_on_stack)
         .cfi_rel_offset %ebp, 0
         mov %esp, %ebp
         .cfi_def_cfa_register %ebp
+#ifdef _WIN32
+        /* With no limit, or a stack probe would touch every page from one stack to the other. */
+        push STACK_LIMIT
+        movl $0, STACK_LIMIT
+#endif
         mov 4 + ARGUMENT(2)(%ebp), %esp
         sub $12, %esp
         push 4 + ARGUMENT(0)(%ebp)
         call *4 + ARGUMENT(1)(%ebp)
+#ifdef _WIN32
+        mov -4(%ebp), %eax
+        mov %eax, STACK_LIMIT
+#endif
         leave
         .cfi_def_cfa %esp, 4
         .cfi_restore %ebp
@@ -101,10 +151,16 @@ END(stillpoint_call_on_stack)
 
 /* Changes no register but eax. */
 FUNCTION(stillpoint_return_address)
+#ifdef _WIN32
+        .globl stillpoint_return_address  /* As inline assembly names it. */
+stillpoint_return_address:
+#endif
         .cfi_startproc
         mov (%esp), %eax
         ret
         .cfi_endproc
 END(stillpoint_return_address)
 
+#ifndef _WIN32
         .section .note.GNU-stack, "", @progbits
+#endif

@@ -1,0 +1,105 @@
+// Where the rules of native code come from on 32-bit Windows. mingw's modules have an .eh_frame
+// with no index. Other compilers' have nothing, and are crossed by their frame pointers.
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+#include "os/windows/pe_image.hpp"
+#include "unwind/other_tables.hpp"
+
+namespace stillpoint {
+namespace {
+
+using dwarf::Rule;
+using dwarf::Search;
+using namespace std::string_view_literals;
+
+constexpr Address kWord = sizeof(Address);
+
+constinit os::NtdllExport exception_dispatcher("KiUserExceptionDispatcher");
+constexpr std::size_t kDispatcherBytes = 64;  // Its call of the handlers comes within these.
+
+// Meanwhile the address of the CONTEXT is the second word on the stack.
+constexpr auto kDispatcherRules = [] {
+  constexpr std::uint8_t kFromSp = 0x70 + cpu::kStackPointer;
+  constexpr std::uint8_t kLoad = 0x06;
+  constexpr std::uint8_t kPlusByte = 0x08;
+  constexpr std::uint8_t kAdd = 0x22;
+  constexpr std::uint8_t kOffsets[cpu::kRegisterCount] = {
+      offsetof(CONTEXT, Eax), offsetof(CONTEXT, Ecx), offsetof(CONTEXT, Edx),
+      offsetof(CONTEXT, Ebx), offsetof(CONTEXT, Esp), offsetof(CONTEXT, Ebp),
+      offsetof(CONTEXT, Esi), offsetof(CONTEXT, Edi), offsetof(CONTEXT, Eip)};
+  std::array<std::array<std::uint8_t, 9>, cpu::kRegisterCount> rules{};
+  for (std::uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
+    rules[number] = {dwarf::kExpression, number,           6,   kFromSp, kWord, kLoad,
+                     kPlusByte,          kOffsets[number], kAdd};
+  }
+  return rules;
+}();
+
+Search describe_dispatcher(RowQuery& query) {
+  query.fde.code = {query.pc, query.pc + 1};
+  query.fde.instructions = AddressRange::of(&kDispatcherRules, sizeof kDispatcherRules);
+  query.fde.cie.is_signal_frame = true;
+  return dwarf::find_row(query.fde, query.pc, query.row) ? Search::kFound : Search::kDamaged;
+}
+
+// How many words lie above the stack pointer at an instruction that sets up or leaves a frame, or
+// zero at any other. The system's calls stop at a `ret`.
+unsigned words_outside_frame(AddressRange section, Address pc) {
+  const auto is_at = [&](Address address, std::string_view bytes) {
+    return section.contains(AddressRange{address, address + bytes.size()}) &&
+           std::string_view(pointer_to<const char>(address), bytes.size()) == bytes;
+  };
+  const auto is_prologue = [&](Address address) {  // push ebp; mov ebp, esp
+    return is_at(address, "\x55\x8b\xec"sv) || is_at(address, "\x55\x89\xe5"sv);
+  };
+  const bool is_patch_point = is_at(pc, "\x8b\xff"sv) && is_prologue(pc + 2);
+  const bool is_import_jump = is_at(pc, "\xff\x25"sv);
+  if (is_prologue(pc) || is_patch_point || is_import_jump || is_at(pc, "\xc3"sv) ||
+      is_at(pc, "\xc2"sv)) {
+    return 1;
+  }
+  return is_prologue(pc - 1) ? 2 : 0;
+}
+
+void follow_frame_pointer(const os::PeImage& image, RowQuery& query) {
+  dwarf::Row& row = query.row;
+  const unsigned words =
+      query.interrupted ? words_outside_frame(image.section_at(query.pc), query.pc) : 0;
+  query.may_cache = false;
+  row.cfa_register = words != 0 ? cpu::kStackPointer : cpu::kFramePointer;
+  row.cfa_offset = words == 1 ? kWord : 2 * kWord;
+  row.rule[cpu::kInstructionPointer] = Rule::kAtOffset;
+  row.operand[cpu::kInstructionPointer] = -kWord;
+  if (words == 1) return;
+  // Nothing says where a function's body keeps the others.
+  for (const unsigned number : cpu::kPreserved) {
+    if (words == 0) row.rule[number] = Rule::kUndefined;
+  }
+  row.rule[cpu::kFramePointer] = Rule::kAtOffset;
+  row.operand[cpu::kFramePointer] = -2 * kWord;
+}
+
+}  // namespace
+
+Search find_other_row(RowQuery& query) {
+  if (query.module == nullptr) return Search::kAbsent;
+  const os::PeImage image(query.module->bias());
+  if (const AddressRange table = image.eh_frame(); !table.empty()) {
+    const Search search = dwarf::scan_for_fde(table, table.begin, query.pc, query.fde);
+    if (search == Search::kDamaged) return search;
+    if (search == Search::kFound) {
+      return dwarf::find_row(query.fde, query.pc, query.row) ? search : Search::kDamaged;
+    }
+    query.fde = {dwarf::standard_cie(), {}, {}};
+  }
+  if (query.pc - exception_dispatcher.address() < kDispatcherBytes) {
+    return describe_dispatcher(query);
+  }
+  follow_frame_pointer(image, query);
+  return Search::kFound;
+}
+
+}  // namespace stillpoint
