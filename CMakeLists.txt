@@ -14,6 +14,11 @@ include(cmake/Settings.cmake)
 add_subdirectory(src)
 include(cmake/Libraries.cmake)
 
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(layers ALL COMMENT "Checking the order of the layers"
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake")
+endif()
+
 if(STILLPOINT_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

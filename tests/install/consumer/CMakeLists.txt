@@ -19,6 +19,8 @@ function(add_program name source library)
 endfunction()
 
 add_program(shared collector.c BDWgc::gc)
+add_executable(app collector.c)
+target_link_libraries(app PRIVATE Stillpoint::gc)
 add_program(static collector.c Stillpoint::gc_static)
 add_program(threads threads.c Stillpoint::stillpoint)
 add_subdirectory(cxx)

@@ -1,0 +1,58 @@
+# Fails unless each folder of src/ looks only at the layers before it, and only the ports test for
+# a platform. The build runs it as: cmake -DROOT=source-folder -P CheckLayers.cmake
+cmake_minimum_required(VERSION 3.25)
+
+set(runtime_layers base cpu os threads workers unwind faults dump)
+set(collector_layers heap collect inspect libgc gccpp)
+set(layers ${runtime_layers} ${collector_layers})
+
+# Public headers that belong to a layer. The others hold types that `os` shares with the layers above.
+set(headers_of_threads event_log fiber threads)
+set(headers_of_workers workers)
+set(headers_of_unwind frame_rules transition unwind)
+set(headers_of_faults exceptions faults)
+set(headers_of_dump dump)
+
+# Besides the public headers, the collector may use only those parts that it compiles in itself.
+set(open_to_collector "^(base/.*|cpu/(lanes|word_filter)|os/(libc_wrappers|log_file))\\.hpp$")
+# Where a CPU meets an operating system, as in a signal's context.
+set(glue "^cpu/([^/]+/)?(linux|windows)_")
+set(platform_macros "_WIN32|_WIN64|__linux|__GLIBC|__MINGW|__x86_64|__i386|__aarch64|__arm|__mips|__powerpc|__riscv|_M_")
+
+file(GLOB_RECURSE files RELATIVE "${ROOT}/src" "${ROOT}/src/*.cpp" "${ROOT}/src/*.hpp")
+foreach(file IN LISTS files)
+  string(REGEX MATCH "^[^/]+" layer "${file}")
+  list(FIND layers ${layer} rank)
+  if(rank EQUAL -1)
+    message(SEND_ERROR "src/${layer} is not among the layers")
+  endif()
+  if(file MATCHES "${glue}")
+    list(FIND layers os rank)
+  endif()
+  file(STRINGS "${ROOT}/src/${file}" lines REGEX "^ *# *(include|if|elif)")
+  foreach(line IN LISTS lines)
+    set(used base)
+    if(line MATCHES "include \"(([a-z_]+)/[^\"]+)\"")
+      set(header ${CMAKE_MATCH_1})
+      set(used ${CMAKE_MATCH_2})
+      if(layer IN_LIST collector_layers AND used IN_LIST runtime_layers
+         AND NOT header MATCHES "${open_to_collector}")
+        message(SEND_ERROR "src/${file} uses ${header}, which is private to libstillpoint")
+      endif()
+    elseif(line MATCHES "include <stillpoint/([a-z_]+)\\.")
+      foreach(owner IN LISTS layers)
+        if(CMAKE_MATCH_1 IN_LIST headers_of_${owner})
+          set(used ${owner})
+        endif()
+      endforeach()
+    elseif(line MATCHES "include <gc[/.]")
+      set(used libgc)
+    elseif(line MATCHES "# *(el)?if.*(${platform_macros})" AND NOT layer MATCHES "^(cpu|os)$")
+      message(SEND_ERROR "src/${file} tests for a platform: ${line}")
+    endif()
+    list(FIND layers ${used} used_rank)
+    if(used_rank GREATER rank)
+      message(SEND_ERROR "src/${file} looks up at the ${used} layer: ${line}")
+    endif()
+  endforeach()
+endforeach()
