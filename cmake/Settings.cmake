@@ -24,6 +24,15 @@ if(NOT IS_DIRECTORY "${PROJECT_SOURCE_DIR}/src/os/${STILLPOINT_OS}"
   message(FATAL_ERROR "Stillpoint has no port for ${STILLPOINT_OS} on ${STILLPOINT_CPU}")
 endif()
 
+if(STILLPOINT_OS STREQUAL linux)
+  include(CheckSymbolExists)
+  check_symbol_exists(__GLIBC__ features.h STILLPOINT_HAS_GLIBC)
+  set(STILLPOINT_LIBC musl)  # It has no macro of its own.
+  if(STILLPOINT_HAS_GLIBC)
+    set(STILLPOINT_LIBC glibc)
+  endif()
+endif()
+
 set(STILLPOINT_CPU_INCLUDE "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}/include")
 
 # Code that is loaded into other people's C programs: it needs no C++ runtime, and client
@@ -53,7 +62,10 @@ function(stillpoint_add_shared_library name objects)
   target_include_directories(${name} INTERFACE
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${STILLPOINT_CPU_INCLUDE}>")
   target_link_options(${name} PRIVATE
-    "LINKER:-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic-functions,--as-needed")
+    "LINKER:-z,now,-z,nodelete,-z,noexecstack,--as-needed")
+  if(NOT STILLPOINT_ZIG)  # Its driver refuses this one.
+    target_link_options(${name} PRIVATE "LINKER:-Bsymbolic-functions")
+  endif()
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${name} PRIVATE "LINKER:--no-undefined")
   endif()

@@ -22,6 +22,9 @@ target_sources(gc_objects PRIVATE
   cpu/${STILLPOINT_LANES}/word_filter.cpp
   os/${STILLPOINT_OS}/libc_wrappers.cpp
   os/${STILLPOINT_OS}/log_file.cpp)
+if(STILLPOINT_LIBC STREQUAL musl)
+  target_sources(gc_objects PRIVATE os/linux/musl/long_jumps.cpp)
+endif()
 add_subdirectory(heap)
 add_subdirectory(collect)
 add_subdirectory(inspect)

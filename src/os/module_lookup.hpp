@@ -10,6 +10,8 @@
 
 namespace stillpoint::os {
 
+struct ElfImage;
+
 // Valid while the module stays loaded.
 class LoadedModule {
  public:
@@ -33,6 +35,9 @@ class LoadedModule {
 
   // The exported function that holds `address`, or nothing. Slow: it reads every symbol.
   std::string_view symbol_at(Address address) const;
+
+  // Only where modules are ELF.
+  ElfImage image() const;
 
  private:
   AddressRange range_;

@@ -1,4 +1,4 @@
-/* Transfers of control that C++ cannot express; unwind_facts.hpp declares them. Each is described
+/* Transfers of control that C++ cannot express; cpu/unwinding.hpp declares them. Each is described
    exactly at every instruction, because a thread may be stopped and walked at any of them. */
 
 #ifdef _WIN32

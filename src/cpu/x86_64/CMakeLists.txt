@@ -1,6 +1,6 @@
 target_sources(stillpoint_objects PRIVATE
   context_call.S
-  ${STILLPOINT_OS}_context.cpp
+  ../x86/${STILLPOINT_OS}_context.cpp
   unwind.S
 )
 

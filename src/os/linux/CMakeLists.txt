@@ -2,6 +2,7 @@ target_sources(stillpoint_objects PRIVATE
   cgroup.cpp
   code_observers.cpp
   dump_file.cpp
+  elf_image.cpp
   fault_delivery.cpp
   freezer.cpp
   interrupts.cpp
@@ -9,7 +10,6 @@ target_sources(stillpoint_objects PRIVATE
   launcher.cpp
   memory.cpp
   module_lookup.cpp
-  modules.cpp
   report.cpp
   roll_call.cpp
   signal_stack.cpp
@@ -17,10 +17,10 @@ target_sources(stillpoint_objects PRIVATE
   sync.cpp
   system.cpp
   text_file.cpp
-  thread_locals.cpp
   threads.cpp
   written_pages.cpp
 )
+add_subdirectory(${STILLPOINT_LIBC})
 
 # Otherwise a 32-bit libc refuses large inode numbers, offsets and dates.
 target_compile_definitions(stillpoint_objects PRIVATE _FILE_OFFSET_BITS=64 _TIME_BITS=64)

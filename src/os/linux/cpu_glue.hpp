@@ -21,7 +21,8 @@ Address dtv_slot_of(Address descriptor);
 // Follows no pointer, so `frame` need not be a real one.
 Address stack_pointer_in(const ucontext_t& frame);
 
-// What the first frame of a coroutine made by makecontext returns to.
+// What the first frame of a coroutine made by makecontext returns to. Zero if the program
+// has no makecontext.
 Address coroutine_return_address();
 
 // Registers as ptrace has them, and its names for the sets that hold the floating-point and vector

@@ -15,15 +15,16 @@
 #include <atomic>
 #include <csignal>
 
+#include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/threads.hpp"
 
-// sigaction under the name that nothing wraps. Wrappers, our own preload shim's among them, hide
-// and restore handlers in ways that would keep a dying process alive.
-extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
-
 namespace stillpoint::os {
 namespace {
+
+// Wrappers, our own preload shim's among them, hide and restore handlers in ways that would keep a
+// dying process alive.
+using libc::unwrapped_sigaction;
 
 struct FatalSignal {
   int number;
@@ -84,7 +85,7 @@ void report_crash(int signal, const siginfo_t& info, const void* system_context)
 // and the core file are what they would have been.
 void die_on_return(int signal, siginfo_t* info, ucontext_t& context) {
   struct sigaction by_default = {};
-  __sigaction(signal, &by_default, nullptr);
+  unwrapped_sigaction(signal, &by_default, nullptr);
   sigdelset(&context.uc_sigmask, signal);
   const auto self = static_cast<pid_t>(current_thread_id());
   if (system_call(SYS_rt_tgsigqueueinfo, process_id(), self, signal, info) != 0) {
@@ -97,8 +98,9 @@ void call_earlier(struct sigaction& saved, int signal, siginfo_t* info, ucontext
   const struct sigaction earlier = saved;
   if ((earlier.sa_flags & SA_RESETHAND) != 0) saved.sa_handler = SIG_DFL;
   sigset_t mask = earlier.sa_mask;
-  for (std::size_t i = 0; i < kKernelSignalSetBytes / sizeof mask.__val[0]; ++i) {
-    mask.__val[i] |= context.uc_sigmask.__val[i];
+  const auto* blocked = reinterpret_cast<const unsigned char*>(&context.uc_sigmask);
+  for (std::size_t i = 0; i < kKernelSignalSetBytes; ++i) {
+    reinterpret_cast<unsigned char*>(&mask)[i] |= blocked[i];
   }
   if ((earlier.sa_flags & SA_NODEFER) == 0) sigaddset(&mask, signal);
   change_signal_mask(SIG_SETMASK, &mask, nullptr);
@@ -121,10 +123,10 @@ void call_earlier(struct sigaction& saved, int signal, siginfo_t* info, ucontext
     // A handler gives up by restoring the default action and letting the signal come again.
     if (crash_reporter.load(std::memory_order_relaxed) == nullptr) return;
     struct sigaction now = {};
-    __sigaction(signal, nullptr, &now);
+    unwrapped_sigaction(signal, nullptr, &now);
     sigset_t pending = {};
     system_call(SYS_rt_sigpending, &pending, kKernelSignalSetBytes);
-    const bool comes_again = ((pending.__val[0] >> (signal - 1)) & 1) != 0 ||
+    const bool comes_again = sigismember(&pending, signal) == 1 ||
                              (is_from_instruction(*info) && index_of(signal) < kFaultSignals);
     if (now.sa_handler != SIG_DFL || !comes_again) return;
   }
@@ -146,7 +148,7 @@ Handler entry_point(unsigned installation) {
 
 bool install_for(int signal, Chain& chain) {
   struct sigaction current = {};
-  __sigaction(signal, nullptr, &current);
+  unwrapped_sigaction(signal, nullptr, &current);
   for (unsigned installation = 0; installation < chain.length; ++installation) {
     if (current.sa_sigaction != entry_point(installation)) continue;
     chain.length = installation + 1;  // Whatever came later has been removed.
@@ -160,7 +162,7 @@ bool install_for(int signal, Chain& chain) {
   ours.sa_sigaction = entry_point(chain.length++);
   ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   sigfillset(&ours.sa_mask);
-  return __sigaction(signal, &ours, nullptr) == 0;
+  return unwrapped_sigaction(signal, &ours, nullptr) == 0;
 }
 
 bool install(std::size_t signal_count) {

@@ -1,11 +1,11 @@
 // Interrupting a thread on Linux
 //
 // The stop signal does it, unless the thread blocks that signal or takes it with sigwait. For
-// those there is a second route. glibc keeps two signals for itself and leaves them out of every
-// mask that a program sets, so the one that carries setuid between threads always gets through.
-// Our handler for it stands in front of glibc's and passes on whatever we did not send. A thread
-// that has answered by that route is never sent the stop signal again. A thread that masks even
-// that one, by a raw system call, is frozen from outside.
+// those there is a second route. libc keeps some signals for itself and leaves them out of every
+// mask that a program sets, so one of those always gets through. Our handler for it stands in front
+// of libc's and passes on whatever we did not send. A thread that has answered by that route is
+// never sent the stop signal again. A thread that masks even that one, by a raw system call, is
+// frozen from outside.
 
 #include "os/interrupts.hpp"
 
@@ -16,6 +16,7 @@
 
 #include "base/check.hpp"
 #include "os/linux/freezer.hpp"
+#include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
 
@@ -23,7 +24,7 @@ namespace stillpoint {
 namespace os {
 namespace {
 
-constexpr int kReserveSignal = __SIGRTMIN + 1;
+constexpr int kReserveSignal = libc::kLastingSignal;
 
 // For InterruptState::route, and as bits for in_flight.
 enum Route : std::uint32_t { kByStopSignal = 0, kByReserveSignal = 1, kByFreezing = 2 };
@@ -110,10 +111,10 @@ void claim_stop_signal() {
   SP_CHECK(sigaction(stop_signal(), &action, nullptr) == 0, "cannot handle signal ", stop_signal());
 }
 
-// glibc installs its handler when the second thread is created, so it is there by now.
 bool claim_reserve_signal() {
   if (!kMayBypassLibc) return false;
   if (libc_handler.load(std::memory_order_relaxed) != nullptr) return true;
+  libc::install_lasting_handler();
   KernelAction action{};
   system_call(SYS_rt_sigaction, kReserveSignal, nullptr, &action, kKernelSignalSetBytes);
   if ((action.flags & SA_SIGINFO) == 0) return false;
@@ -226,9 +227,9 @@ const char* explain_silence(NativeId id) {
 }
 
 void wait_serving_libc(FunctionRef<void()> wait) {
-  constexpr int kBit = kReserveSignal - 1;  // sigaddset refuses this signal.
+  const int bit = libc::kSetIdSignal - 1;  // sigaddset refuses this signal.
   unsigned long set[kKernelSignalSetBytes / sizeof(long)] = {};
-  set[kBit / LONG_BIT] = 1UL << (kBit % LONG_BIT);
+  set[bit / LONG_BIT] = 1UL << (bit % LONG_BIT);
   sigset_t previous;
   change_signal_mask(SIG_UNBLOCK, set, &previous);
   wait();
@@ -250,7 +251,7 @@ int stop_signal() { return os::chosen_signal.load(std::memory_order_relaxed); }
 bool set_stop_signal(int signal) {
   if (signal == stop_signal()) return true;
   const sigset_t usable = os::asynchronous_signals();
-  const bool is_libcs = signal >= __SIGRTMIN && signal < SIGRTMIN;
+  const bool is_libcs = signal >= os::libc::kFirstPrivateSignal && signal < SIGRTMIN;
   if (signal <= 0 || signal > SIGRTMAX || is_libcs || signal == SIGKILL || signal == SIGSTOP ||
       sigismember(&usable, signal) != 1 || os::interrupt_handler.load() != nullptr) {
     return false;

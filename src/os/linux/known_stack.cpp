@@ -4,11 +4,9 @@
 
 #include <atomic>
 
+#include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/thread_memory.hpp"
-#include "os/threads.hpp"
-
-extern "C" void* __libc_stack_end;
 
 namespace stillpoint::os {
 namespace {
@@ -20,12 +18,12 @@ constinit thread_local AddressRange known;
 
 }  // namespace
 
-// It starts from the cold end, where libc puts the descriptor of every thread but the first, and
-// goes down page by page. The guard page stops it from straying into another mapping.
+// It starts from the cold end and goes down page by page. The guard page stops it from straying
+// into another mapping.
 AddressRange known_own_stack(Address sp) {
   if (known.end == 0) {
     const bool is_first = system_call(SYS_gettid) == system_call(SYS_getpid);
-    const Address end = is_first ? address_of(__libc_stack_end) : current_thread_handle();
+    const Address end = is_first ? libc::main_stack_end() : libc::created_stack_end();
     known.begin = align_down(end, page_size());
     std::atomic_signal_fence(std::memory_order_seq_cst);
     known.end = end;

@@ -12,13 +12,13 @@
 
 #include "cpu/unwinding.hpp"
 #include "os/linux/cpu_glue.hpp"
+#include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
 #include "os/thread_memory.hpp"
 #include "os/threads.hpp"
 
 extern "C" {
-extern void* __libc_stack_end;
 [[gnu::weak]] void* __asan_get_current_fake_stack();
 [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin,
                                                  void** end);
@@ -32,21 +32,26 @@ constexpr std::size_t kGenerousStackBytes = std::size_t{1} << 30;
 
 // libc would read /proc/self/maps for this, which costs more than the rest of start-up.
 SystemStack main_stack() {
-  const Address end = align_up(address_of(__libc_stack_end) + 1, page_size());
+  const Address end = align_up(libc::main_stack_end() + 1, page_size());
   rlimit limit{};
   getrlimit(RLIMIT_STACK, &limit);
   const std::size_t bytes = limit.rlim_cur < end / 2 ? limit.rlim_cur : kGenerousStackBytes;
   return {.bounds = {align_up(end - bytes, page_size()), end}, .is_main = true, .grows = true};
 }
 
-AddressRange stack_from_libc() {
-  // libc calls malloc here, and a program's malloc may be the collector, which attaches its caller.
-  static constinit thread_local volatile bool asking = false;
-  if (asking) return {};
-  asking = true;
+// libc puts a guard page at the far end.
+AddressRange stack_from_mapping() {
+  const Address end = libc::created_stack_end();
+  return {mapping_around(end - 1).begin, end};
+}
+
+}  // namespace
+
+AddressRange libc::reported_stack() {
+  const int saved_errno = errno;
   pthread_attr_t attributes;
   const int error = pthread_getattr_np(pthread_self(), &attributes);
-  asking = false;
+  errno = saved_errno;
   if (error != 0) return {};
   void* begin = nullptr;
   std::size_t bytes = 0;
@@ -55,25 +60,17 @@ AddressRange stack_from_libc() {
   return AddressRange::of(begin, bytes);
 }
 
-// libc puts a thread's descriptor at the cold end of its stack, and a guard page at the other.
-AddressRange stack_from_mapping() {
-  const Address descriptor = pthread_self();
-  return {mapping_around(descriptor).begin, descriptor};
-}
-
-}  // namespace
-
 SystemStack current_stack(bool may_allocate) {
-  const bool leads_process = current_thread_id() == first_thread_id();
-  if (leads_process) {
-    const SystemStack stack = main_stack();
-    const Address here = address_of(__builtin_frame_address(0));
-    if (stack.bounds.contains(here) && is_mapped({here, stack.bounds.end})) return stack;
-    // It is on a coroutine, or another thread forked and so became the leader.
-    if (!may_allocate || !stack_from_libc().contains(pthread_self())) return stack;
+  if (current_thread_id() != first_thread_id()) {
+    const AddressRange bounds = libc::created_stack(may_allocate);
+    return {.bounds = bounds.empty() ? stack_from_mapping() : bounds};
   }
-  const AddressRange bounds = may_allocate ? stack_from_libc() : AddressRange{};
-  return {.bounds = bounds.empty() ? stack_from_mapping() : bounds, .is_main = leads_process};
+  const SystemStack stack = main_stack();
+  const Address here = address_of(__builtin_frame_address(0));
+  if (stack.bounds.contains(here) && is_mapped({here, stack.bounds.end})) return stack;
+  // It is on a coroutine, or another thread forked and so became the leader.
+  const AddressRange bounds = libc::created_stack(may_allocate);
+  return bounds.empty() ? stack : SystemStack{.bounds = bounds, .is_main = true};
 }
 
 AddressRange alternate_stack_in_use() {
@@ -107,6 +104,7 @@ __attribute__((no_sanitize("address", "thread"), noinline)) bool holds_carved_st
     complement.store(~coroutine_return_address(), std::memory_order_relaxed);
   }
   const Address mark = ~complement.load(std::memory_order_relaxed);
+  if (mark == 0) return false;
   frames = frames.whole_words();
 #pragma GCC unroll 8
   for (Address word = frames.begin; word < frames.end; word += sizeof(Address)) {

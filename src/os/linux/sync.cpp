@@ -4,10 +4,10 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
-#include <sys/single_threaded.h>
 
 #include <algorithm>
 
+#include "os/linux/libc.hpp"
 #include "os/linux/sandbox.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/threads.hpp"
@@ -29,7 +29,7 @@ void wake_some(std::atomic<std::uint32_t>& word, unsigned count) {
 
 // With other threads about, registering waits milliseconds for the kernel.
 bool enable_process_barrier() {
-  return __libc_single_threaded != 0 && !os::in_sandbox() &&
+  return os::libc::is_single_threaded() && !os::in_sandbox() &&
          os::system_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 

@@ -10,15 +10,9 @@
 #include <climits>
 
 #include "base/check.hpp"
+#include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
-#include "os/linux/thread_locals.hpp"
-
-// glibc's first form of cleanup handler, which it still exports and no longer declares.
-extern "C" {
-void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);
-void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execute);
-}
 
 namespace stillpoint::os {
 namespace {
@@ -42,9 +36,8 @@ int create_with_stack(pthread_t* handle, std::size_t stack_bytes, void* (*start)
                       void* argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  // libc takes the static thread-locals out of the stack, and a program's may be large.
-  pthread_attr_setstacksize(&attributes, std::max<std::size_t>(stack_bytes, PTHREAD_STACK_MIN) +
-                                             static_tls_of(pthread_self()).size());
+  pthread_attr_setstacksize(
+      &attributes, std::max<std::size_t>(stack_bytes, PTHREAD_STACK_MIN) + libc::stack_overhead());
   const int error = pthread_create(handle, &attributes, start, argument);
   pthread_attr_destroy(&attributes);
   return error;
@@ -75,10 +68,11 @@ void for_each_thread_in_process(FunctionRef<void(NativeId)> visit) {
   const long folder =
       system_call(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
-  alignas(dirent64) char buffer[1024];
+  static_assert(sizeof(dirent::d_ino) == 8, "libc's record must be that of getdents64");
+  alignas(dirent) char buffer[1024];
   for (long size; (size = system_call(SYS_getdents64, folder, buffer, sizeof buffer)) > 0;) {
     for (long offset = 0; offset < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(buffer + offset);
+      const auto* entry = reinterpret_cast<const dirent*>(buffer + offset);
       if (const auto id = leading_number(entry->d_name)) visit(*id);
       offset += entry->d_reclen;
     }
@@ -89,18 +83,10 @@ void for_each_thread_in_process(FunctionRef<void(NativeId)> visit) {
 void install_life_hooks(const LifeHooks& hooks) {
   on_thread_exit = hooks.on_exit;
   SP_CHECK(pthread_key_create(&exit_key, run_exit_round) == 0, "no thread-specific key is left");
+  libc::prepare(exit_key);
   SP_CHECK(
       pthread_atfork(hooks.before_fork, hooks.after_fork_in_parent, hooks.after_fork_in_child) == 0,
       "no memory for the fork handlers");
-}
-
-void arm(FrameGuard& guard, void (*on_left)(void*), void* argument) {
-  static_assert(sizeof guard >= sizeof(_pthread_cleanup_buffer));
-  _pthread_cleanup_push(reinterpret_cast<_pthread_cleanup_buffer*>(&guard), on_left, argument);
-}
-
-void disarm(FrameGuard& guard) {
-  _pthread_cleanup_pop(reinterpret_cast<_pthread_cleanup_buffer*>(&guard), /*execute=*/0);
 }
 
 void guard_fork(void (*before)(), void (*after)()) {

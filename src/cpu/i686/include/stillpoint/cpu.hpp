@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace stillpoint {
 namespace cpu {
@@ -10,6 +11,7 @@ namespace cpu {
 enum Register : unsigned { kEax, kEcx, kEdx, kEbx, kEsp, kEbp, kEsi, kEdi, kEip };
 
 inline constexpr unsigned kRegisterCount = kEip + 1;
+using RegisterMask = std::uint32_t;  // A bit for each.
 inline constexpr unsigned kInstructionPointer = kEip;
 inline constexpr unsigned kStackPointer = kEsp;
 inline constexpr unsigned kFramePointer = kEbp;

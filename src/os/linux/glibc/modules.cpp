@@ -1,4 +1,4 @@
-// Pinning the modules
+// Pinning the modules under glibc
 //
 // dl_iterate_phdr holds the lock that dlopen and dlclose need to change the list of modules. The
 // lock is recursive, so a walk inside the first callback waits for nobody.
@@ -14,13 +14,11 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <span>
 
-#include "os/linux/thread_locals.hpp"
+#include "os/linux/elf_image.hpp"
+#include "os/linux/glibc/internals.hpp"
 #include "os/thread_memory.hpp"
 #include "os/threads.hpp"
-
-extern "C" void* __nptl_rtld_global;  // Exported for debuggers: where the loader's state starts.
 
 namespace stillpoint {
 namespace {
@@ -36,30 +34,11 @@ void walk_modules(FunctionRef<bool(const dl_phdr_info&)> visit) {
       &visit);
 }
 
-std::span<const ElfW(Phdr)> headers_of(const dl_phdr_info& module) {
-  return {module.dlpi_phdr, module.dlpi_phnum};
-}
-
-AddressRange range_of(const dl_phdr_info& module, const ElfW(Phdr) & header) {
-  const Address begin = module.dlpi_addr + header.p_vaddr;
-  return {begin, begin + header.p_memsz};
-}
-
 void walk_data_segments(FunctionRef<void(const DataSegment&)> visit) {
   bool in_executable = true;
   walk_modules([&](const dl_phdr_info& module) {
-    AddressRange relro;
-    for (const auto& header : headers_of(module)) {
-      if (header.p_type == PT_GNU_RELRO) relro = range_of(module, header);
-    }
-    for (const auto& header : headers_of(module)) {
-      if (header.p_type != PT_LOAD || (header.p_flags & PF_W) == 0) continue;
-      const AddressRange segment = range_of(module, header);
-      for (const AddressRange side : {AddressRange{0, relro.begin}, {relro.end, ~Address{0}}}) {
-        const AddressRange part = segment.intersection(side);
-        if (!part.empty()) visit({module.dlpi_name, part, in_executable});
-      }
-    }
+    os::ElfImage::of(module).for_each_writable(
+        [&](AddressRange data) { visit({module.dlpi_name, data, in_executable}); });
     in_executable = false;
     return true;
   });
@@ -74,7 +53,7 @@ __attribute__((no_sanitize("address", "thread"))) unsigned holds_by(
 }
 
 pthread_mutex_t* search_for_loader_lock() {
-  AddressRange state{address_of(__nptl_rtld_global), 0};
+  AddressRange state{os::glibc::loader_state(), 0};
   walk_data_segments([&](const DataSegment& segment) {
     if (segment.range.contains(state.begin)) state.end = segment.range.end;
   });
@@ -126,12 +105,10 @@ void with_loader_locked(FunctionRef<void()> body) {
 
 void for_each_dynamic_tls(FunctionRef<void(const DynamicTls&)> visit) {
   if (!pinned_here) return;
-  const AddressRange fixed = static_tls_of(current_thread_handle());
+  const AddressRange fixed = glibc::static_tls_of(current_thread_handle());
   walk_modules([&](const dl_phdr_info& module) {
     if (module.dlpi_tls_modid == 0 || fixed.contains(address_of(module.dlpi_tls_data))) return true;
-    for (const auto& header : headers_of(module)) {
-      if (header.p_type == PT_TLS) visit({module.dlpi_tls_modid, header.p_memsz});
-    }
+    visit({module.dlpi_tls_modid, ElfImage::of(module).segment_of_type(PT_TLS).size()});
     return true;
   });
 }

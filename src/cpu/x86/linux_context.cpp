@@ -1,43 +1,41 @@
-// How Linux lays out a thread's registers on x86-64.
+// How Linux lays out a thread's registers on x86, given the linux_facts.hpp of either width.
 
 #include <stillpoint/context.hpp>
 
 #include <elf.h>
-#include <sys/user.h>
 #include <ucontext.h>
 
 #include <bit>
-#include <csignal>
-#include <cstddef>
+#include <cstdint>
 #include <cstring>
 
+#include "linux_facts.hpp"
 #include "os/linux/cpu_glue.hpp"
+
+#pragma weak makecontext  // musl leaves it to another library.
 
 namespace stillpoint {
 namespace {
 
-// context_call.S relies on these.
-static_assert(offsetof(Context, vector_state) == 17 * 8 && sizeof(Context) == 160);
+// The kernel uses the spare tail of the FXSAVE image to say that XSAVE state follows.
+struct FxsaveImage {
+  static constexpr std::uint32_t kHasXsave = 0x46505853;
 
-// By DWARF number.
-constexpr unsigned char kSignalSlots[cpu::kRegisterCount] = {
-    REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-    REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  std::uint8_t registers[464];
+  std::uint32_t magic;
+  std::uint32_t unused[3];
+  std::uint32_t xsave_bytes;
+  std::uint32_t padding[7];
+};
 
-using Traced = user_regs_struct;
-constexpr decltype(Traced::rax) Traced::* kTracedSlots[cpu::kRegisterCount] = {
-    &Traced::rax, &Traced::rdx, &Traced::rcx, &Traced::rbx, &Traced::rsi, &Traced::rdi,
-    &Traced::rbp, &Traced::rsp, &Traced::r8,  &Traced::r9,  &Traced::r10, &Traced::r11,
-    &Traced::r12, &Traced::r13, &Traced::r14, &Traced::r15, &Traced::rip};
-
-// The FXSAVE image comes first. The kernel uses its spare tail to say that XSAVE state follows.
 AddressRange vector_state_of(const mcontext_t& machine) {
   if (machine.fpregs == nullptr) return {};
-  const AddressRange legacy = AddressRange::of(machine.fpregs, sizeof *machine.fpregs);
-  _fpx_sw_bytes tail;
-  std::memcpy(&tail, pointer_to(legacy.end - sizeof tail), sizeof tail);
-  if (tail.magic1 != FP_XSTATE_MAGIC1) return legacy;
-  return AddressRange::of(machine.fpregs, tail.xstate_size);
+  const Address begin = address_of(machine.fpregs);
+  const Address x87_end = begin + cpu::kX87ImageBytes;
+  if (!cpu::has_fxsave_image(machine)) return {begin, x87_end};
+  const auto& image = *pointer_to<const FxsaveImage>(x87_end);
+  return {begin,
+          x87_end + (image.magic == FxsaveImage::kHasXsave ? image.xsave_bytes : sizeof image)};
 }
 
 }  // namespace
@@ -46,7 +44,7 @@ Context Context::from_signal(const void* system_context) {
   const mcontext_t& machine = static_cast<const ucontext_t*>(system_context)->uc_mcontext;
   Context context;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    context.set(number, machine.gregs[kSignalSlots[number]]);
+    context.set(number, machine.gregs[cpu::kSignalSlots[number]]);
   }
   context.vector_state = vector_state_of(machine);
   context.interrupted = true;
@@ -56,7 +54,7 @@ Context Context::from_signal(const void* system_context) {
 void Context::apply_to_signal(void* system_context) const {
   mcontext_t& machine = static_cast<ucontext_t*>(system_context)->uc_mcontext;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    machine.gregs[kSignalSlots[number]] = get(number);
+    machine.gregs[cpu::kSignalSlots[number]] = get(number);
   }
 }
 
@@ -73,14 +71,16 @@ Address dtv_slot_of(Address descriptor) { return descriptor + sizeof(Address); }
 
 __attribute__((no_sanitize("address", "thread"))) Address
 stack_pointer_in(const ucontext_t& frame) {
-  return frame.uc_mcontext.gregs[REG_RSP];
+  return frame.uc_mcontext.gregs[cpu::kSignalSlots[cpu::kStackPointer]];
 }
 
 Address coroutine_return_address() {
+  const volatile auto make = &makecontext;
+  if (make == nullptr) return 0;
   Address stack[16];
   ucontext_t coroutine{};
   coroutine.uc_stack = {.ss_sp = stack, .ss_flags = 0, .ss_size = sizeof stack};
-  makecontext(&coroutine, [] {}, 0);
+  make(&coroutine, [] {}, 0);
   const Address result = *pointer_to<Address>(stack_pointer_in(coroutine));
   explicit_bzero(stack, sizeof stack);
   return result;
@@ -90,33 +90,28 @@ constexpr long kVectorSets[] = {NT_X86_XSTATE};
 constinit const std::span<const long> kVectorRegisterSets = kVectorSets;
 
 Context context_from_traced(const TracedRegisters& words) {
-  const auto traced = std::bit_cast<Traced>(words);
+  const auto traced = std::bit_cast<cpu::Traced>(words);
   Context context;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    context.set(number, traced.*kTracedSlots[number]);
+    context.set(number, traced.*cpu::kTracedSlots[number]);
   }
   context.interrupted = true;
   return context;
 }
 
 void apply_to_traced(const Context& context, TracedRegisters& words) {
-  auto traced = std::bit_cast<Traced>(words);
+  auto traced = std::bit_cast<cpu::Traced>(words);
   // Otherwise the kernel would step back over a system call that is no longer there.
-  if (context.ip() != traced.rip) traced.orig_rax = -1;
+  if (context.ip() != context_from_traced(words).ip()) traced.*cpu::kTracedSystemCall = -1;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    traced.*kTracedSlots[number] = context.get(number);
+    traced.*cpu::kTracedSlots[number] = context.get(number);
   }
   words = std::bit_cast<TracedRegisters>(traced);
 }
 
 __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long
 bare_system_call(long number, long first, long second, long third, long fourth) {
-  register long r10 __asm__("r10") = fourth;
-  __asm__ volatile("syscall"
-                   : "+a"(number)
-                   : "D"(first), "S"(second), "d"(third), "r"(r10)
-                   : "rcx", "r11", "memory");
-  return number;
+  return cpu::system_call(number, first, second, third, fourth);
 }
 
 }  // namespace os
