@@ -7,5 +7,6 @@ add_executable(pebble
   reader.cpp
   runtime.cpp
 )
+target_include_directories(pebble PRIVATE ${STILLPOINT_OS})
 target_compile_options(pebble PRIVATE -O1)
 target_link_libraries(pebble PRIVATE gc stillpoint)

@@ -6,6 +6,7 @@ namespace pebble {
 namespace {
 
 using namespace stillpoint;
+using platform::kArguments;
 
 // What the C functions that Pebble calls may need, a collection included.
 constexpr int kNativeStackBytes = 48 << 10;
@@ -109,20 +110,20 @@ void Assembler::emit_enter() {
   FrameRules& rules = begin_piece(function, CodeKind::kTrampoline);
   push(r15);
   rules.pushed(offset(), cpu::kR15);
-  push(r8);
-  rules.pushed(offset(), cpu::kR8);
+  push(kArguments[2]);
+  rules.stack_grew(offset(), 8);
   sub(rsp, 8);
   rules.stack_grew(offset(), 8);
-  mov(r15, rcx);
+  mov(r15, kArguments[3]);
 
   Xbyak::Label done;
   const stillpoint::Address begin = here();
-  call(rdx);
+  call(ptr[kArguments[2] + offsetof(Entry, code)]);
   const AddressRange body{begin, here()};
   jmp(done);
   function.clauses.push_back({body, here(), true});
   mov(rax, ptr[rsp + 8]);
-  mov(ptr[rax], rdi);
+  mov(ptr[rax + offsetof(Entry, thrown)], kArguments[0]);
 
   L(done);
   add(rsp, 16);
@@ -134,9 +135,10 @@ void Assembler::emit_enter() {
 
 // Calls rax under a transition record, so that a walk gets back here even from C with no tables.
 void Assembler::emit_call_to_c_trampoline() {
-  constexpr int kFrameBytes = align_up(sizeof(Transition), 16) + 8;
+  constexpr int kFrameBytes = platform::kCalleeBytes + align_up(sizeof(Transition), 16) + 8;
+  const Xbyak::RegExp record = rsp + platform::kCalleeBytes;
   const auto saved = [&](unsigned number) {
-    return ptr[rsp + offsetof(Transition, registers) + 8 * number];
+    return ptr[record + offsetof(Transition, registers) + 8 * number];
   };
   FrameRules& rules = begin_piece(new_function("call C"), CodeKind::kTrampoline);
   L(call_to_c_);
@@ -145,23 +147,27 @@ void Assembler::emit_call_to_c_trampoline() {
 
   Xbyak::Label returned;
   lea(r10, ptr[rip + returned]);
-  const std::pair<unsigned, Xbyak::Reg64> registers[] = {
-      {cpu::kRip, r10}, {cpu::kRsp, rsp}, {cpu::kRbp, rbp}, {cpu::kRbx, rbx},
-      {cpu::kR12, r12}, {cpu::kR13, r13}, {cpu::kR14, r14}, {cpu::kR15, r15}};
-  for (const auto& [number, source] : registers) mov(saved(number), source);
-  mov(ptr[rsp + offsetof(Transition, holder)], rsp);
-  mov(qword[rsp + offsetof(Transition, kind)], static_cast<int>(TransitionKind::kManagedToNative));
+  mov(saved(cpu::kRip), r10);
+  mov(saved(cpu::kRsp), rsp);
+  for (const auto& [number, source] : platform::preserved_registers()) {
+    source.isXMM() ? movups(saved(number), Xbyak::Xmm(source.getIdx()))
+                   : mov(saved(number), source);
+  }
+  mov(ptr[record + offsetof(Transition, holder)], rsp);
+  mov(qword[record + offsetof(Transition, kind)],
+      static_cast<int>(TransitionKind::kManagedToNative));
   mov(r10, ptr[r15 + offsetof(Mutator, transition_slot)]);
   mov(r11, ptr[r10]);
-  mov(ptr[rsp + offsetof(Transition, previous)], r11);
-  mov(ptr[r10], rsp);
+  mov(ptr[record + offsetof(Transition, previous)], r11);
+  lea(r11, ptr[record]);
+  mov(ptr[r10], r11);
 
   call(rax);
   L(returned);
 
   // This collector moves nothing, so the registers need not be reloaded from the record.
   mov(r10, ptr[r15 + offsetof(Mutator, transition_slot)]);
-  mov(r11, ptr[rsp + offsetof(Transition, previous)]);
+  mov(r11, ptr[record + offsetof(Transition, previous)]);
   mov(ptr[r10], r11);
   add(rsp, kFrameBytes);
   rules.stack_shrank(offset(), kFrameBytes);

@@ -10,6 +10,7 @@
 #include <deque>
 
 #include "function.hpp"
+#include "platform.hpp"
 #include "runtime.hpp"
 
 namespace pebble {

@@ -7,10 +7,10 @@ namespace pebble {
 namespace {
 
 using namespace Xbyak::util;
+using platform::kArguments;
 
 constexpr std::size_t kAny = SIZE_MAX;
 constexpr std::size_t kMostBytesPerForm = 192;
-const Xbyak::Reg64 kArgumentRegisters[] = {rdi, rsi, rdx, rcx, r8, r9};
 
 std::size_t count_forms(const std::vector<Form>& forms) {
   std::size_t count = forms.size();
@@ -52,7 +52,7 @@ void Compiler::declare(const Form& form) {
   if (function != nullptr) throw SourceError(form.line, name + " is defined twice");
   function = &new_function(name);
   function->parameter_count = form.items[1].items.size() - 1;
-  if (function->parameter_count > std::size(kArgumentRegisters)) {
+  if (function->parameter_count > std::size(kArguments)) {
     throw SourceError(form.line, name + " has more than six parameters");
   }
 }
@@ -68,7 +68,7 @@ void Compiler::define(const Form& form) {
   set_line(form);
   emit_prologue(*function_);
   for (std::size_t i = 1; i < signature.size(); ++i) {
-    mov(slot(new_slot(form, name_in(signature[i]))), kArgumentRegisters[i - 1]);
+    mov(slot(new_slot(form, name_in(signature[i]))), kArguments[i - 1]);
   }
   emit_poll();
   compile_sequence(Forms(form.items).subspan(2));
@@ -179,7 +179,7 @@ void Compiler::compile_try(const Form& form, Forms operands) {
   compile_sequence(operands.first(1));
   jmp(done);
   function_->clauses.push_back({{begin, here()}, here(), true});
-  mov(rax, ptr[rdi + offsetof(Thrown, value)]);
+  mov(rax, ptr[kArguments[0] + offsetof(Thrown, value)]);
   mov(slot(new_slot(form, name_in(operands[1]))), rax);
   compile_sequence(operands.subspan(2));
   L(done);
@@ -191,12 +191,12 @@ void Compiler::compile_finally(const Form& form, Forms operands) {
   const stillpoint::Address begin = here();
   const int result = compile_into_slots(form, operands.first(1));
   const int thrown = new_slot(form);
-  xor_(edi, edi);
+  xor_(kArguments[0], kArguments[0]);
   function_->clauses.push_back({{begin, here()}, here(), false});
-  mov(slot(thrown), rdi);
+  mov(slot(thrown), kArguments[0]);
   compile_sequence(operands.subspan(1));
-  mov(rdi, slot(thrown));
-  test(rdi, rdi);
+  mov(kArguments[0], slot(thrown));
+  test(kArguments[0], kArguments[0]);
   jz(done);
   emit_call_to_c(resume_unwinding);
   L(done);
@@ -220,15 +220,15 @@ bool Compiler::compile_builtin(const Form& form, Forms operands) {
     emit_trap_unless_clear(al, kTagMask);
     mov(rax, ptr[rax + (head == "rest" ? sizeof(Value) : 0)]);  // No test for nil: it faults.
   } else if (is(form, "throw", 1, 1) || is(form, "join", 1, 1)) {
-    mov(rdi, slot(compile_into_slots(form, operands)));
+    mov(kArguments[0], slot(compile_into_slots(form, operands)));
     head == "throw" ? emit_call_to_c(throw_value) : emit_call_to_c(builtin::join);
   } else if (is(form, "spawn", 2, 2) || is(form, "sort", 2, 2)) {
-    mov(rsi, slot(compile_into_slots(form, operands.subspan(1))));
-    lea(rdi, ptr[rip + find_function(operands[0], head == "spawn" ? 1 : 2).entry]);
+    mov(kArguments[1], slot(compile_into_slots(form, operands.subspan(1))));
+    lea(kArguments[0], ptr[rip + find_function(operands[0], head == "spawn" ? 1 : 2).entry]);
     emit_call_to_c(head == "spawn" ? builtin::spawn : builtin::sort);
   } else if (is(form, "print", 0, kAny)) {
-    lea(rdi, slot(compile_into_slots(form, operands)));
-    mov(rsi, operands.size());
+    lea(kArguments[0], slot(compile_into_slots(form, operands)));
+    mov(kArguments[1], operands.size());
     emit_call_to_c(builtin::print);
   } else if (is(form, "trace", 0, 0) || is(form, "collect", 0, 0)) {
     set_line(form);
@@ -279,7 +279,7 @@ void Compiler::compile_arithmetic(char operation, int first) {
 void Compiler::compile_call(const Form& form, Forms arguments) {
   const Definition& callee = find_function(form.items[0], arguments.size());
   const int first = compile_into_slots(form, arguments);
-  for (int i = 0; i < std::ssize(arguments); ++i) mov(kArgumentRegisters[i], slot(first + i));
+  for (int i = 0; i < std::ssize(arguments); ++i) mov(kArguments[i], slot(first + i));
   call(callee.entry);
 }
 

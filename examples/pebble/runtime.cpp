@@ -1,19 +1,17 @@
 #include "runtime.hpp"
 
-#include <pthread.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
+
+#include "platform.hpp"
 
 namespace pebble {
 namespace {
 
 using namespace stillpoint;
 
-// Wider than any step that the stack can take between two probes.
-constexpr std::size_t kGuardBytes = 64 << 10;
 constexpr int kMaxPrintedDepth = 50;
 
 Enter enter;
@@ -42,12 +40,10 @@ void become_mutator() {
 }
 
 // A call from C into Pebble.
-struct Call {
-  const void* code;
+struct Call : Entry {
   Value result = kNil;
-  Thrown* thrown = nullptr;
 
-  void run(Value first, Value second) { result = enter(first, second, code, &mutator, &thrown); }
+  void run(Value first, Value second) { result = enter(first, second, this, &mutator); }
 
   Value outcome() const {
     if (thrown != nullptr) rethrow(*thrown);
@@ -91,7 +87,7 @@ bool run_program(Enter trampoline, const void* main, StopMode mode) {
   require(catch_faults(throw_fault), "cannot catch faults");
   become_mutator();
 
-  Call call{main};
+  Call call{{main}};
   call.run(kNil, kNil);
   if (call.thrown == nullptr) return true;
   std::string report = "uncaught exception: ";
@@ -131,14 +127,14 @@ Value builtin::sort(const void* less, Value list) {
   for (std::size_t i = 0; i < count; ++i, rest = to_pair(rest).rest)
     values[i] = to_pair(rest).first;
 
-  Call call{less};
+  Call call{{less}};
   const auto compare = [](const void* left, const void* right, void* opaque) {
     Call& is_less = *static_cast<Call*>(opaque);
     if (is_less.thrown != nullptr) return 0;
     is_less.run(*static_cast<const Value*>(right), *static_cast<const Value*>(left));
     return is_less.result != kNil ? 1 : -1;
   };
-  qsort_r(values, count, sizeof(Value), compare, &call);
+  platform::sort(values, count, sizeof(Value), compare, &call);
   GC_reachable_here(list);  // While qsort works, some values are only in its own buffer.
   call.outcome();
 
@@ -159,13 +155,10 @@ Value builtin::spawn(const void* code, Value argument) {
     call.run(call.result, kNil);
     return opaque;
   };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setguardsize(&attributes, kGuardBytes);
+  Call* call = new (GC_malloc(sizeof(Call))) Call{{code}, argument};
   NativeHandle handle = 0;
-  const int error = create_thread(&handle, &attributes, start,
-                                  new (GC_malloc(sizeof(Call))) Call{code, argument});
-  pthread_attr_destroy(&attributes);
+  const int error = platform::with_thread_attributes(
+      [&](const void* attributes) { return create_thread(&handle, attributes, start, call); });
   static const std::string kFailure = "cannot start a thread";
   if (error != 0) throw_value(from_string(kFailure));
 

@@ -17,9 +17,13 @@ struct Mutator {
   std::size_t pair_bytes;
 };
 
-// Calls compiled `code`. If an exception comes out of it, that is stored in `thrown`.
-using Enter = Value (*)(Value first, Value second, const void* code, Mutator* self,
-                        Thrown** thrown);
+struct Entry {
+  const void* code;
+  Thrown* thrown = nullptr;  // An exception that came out of it.
+};
+
+// Calls compiled code.
+using Enter = Value (*)(Value first, Value second, Entry* entry, Mutator* self);
 
 // Runs `main` on the calling thread. False if an exception ended it.
 bool run_program(Enter enter, const void* main, stillpoint::StopMode stop_mode);

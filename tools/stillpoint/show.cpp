@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -110,6 +110,11 @@ std::string hex(std::uint64_t value, int width = 0) {
   return out.str();
 }
 
+// A path with no slash may be from Windows.
+std::string file_name(const std::string& path) {
+  return path.substr(path.rfind(path.find('/') != std::string::npos ? '/' : '\\') + 1);
+}
+
 // Prints into memory, so that a damaged file yields its error and nothing else.
 class Printer {
  public:
@@ -161,11 +166,20 @@ class Printer {
   }
 
   void print_registers(const Node& context) {
-    int column = 0;
+    std::vector<std::pair<std::string, std::uint64_t>> registers;
+    int name_width = 6;
+    int digits = 8;
     for (const std::string& name : context.keys()) {
       if (!context.has(name)) continue;
-      out_ << std::right << std::setw(6) << printable(name) << " "
-           << hex(context[name].address(), 16) << (++column % 4 == 0 ? "\n" : "");
+      const auto& [label, value] = registers.emplace_back(printable(name), context[name].address());
+      name_width =
+          std::max(name_width, static_cast<int>(std::min<std::size_t>(label.size(), 8)) + 2);
+      if (value > UINT32_MAX) digits = 16;
+    }
+    int column = 0;
+    for (const auto& [label, value] : registers) {
+      out_ << std::right << std::setw(name_width) << label << " " << hex(value, digits)
+           << (++column % 4 == 0 ? "\n" : "");
     }
     if (column % 4 != 0) out_ << "\n";
   }
@@ -200,8 +214,7 @@ class Printer {
       const bool is_exact = frame.flag("interrupted") || kind == "signal";
       places =
           symbolizer_.find(module, frame.text_or_empty("build_id"), offset - (is_exact ? 0 : 1));
-      where += (where.empty() ? "" : ", ") + std::filesystem::path(module).filename().string() +
-               "+" + hex(offset);
+      where += (where.empty() ? "" : ", ") + file_name(module) + "+" + hex(offset);
     } else {
       where += ", " + (frame.has("offset") ? "+" + hex(frame["offset"].address())
                                            : hex(frame["ip"].address()));

@@ -47,8 +47,8 @@ void grow_stack_to(Address address) {
   }
 }
 
-// The guard belongs at the top of the reserve. A frame that catches the overflow from there gets
-// it just below itself, until a later one does from further out.
+// The guard is the whole reserve, so that no frame steps over it. A frame that catches the overflow
+// from inside the reserve leaves it shorter, until a later one does from further out.
 void stillpoint_restore_stack_guard() {
   constexpr std::size_t kOwnCalls = 2048;
   const char here = 0;
@@ -60,7 +60,8 @@ void stillpoint_restore_stack_guard() {
   // First, since whoever scans a stack from its limit must not meet the guard.
   own_block().StackLimit = pointer_to(limit);
   DWORD old_access = 0;
-  VirtualProtect(pointer_to(limit - kPage), kPage, PAGE_READWRITE | PAGE_GUARD, &old_access);
+  const AddressRange guard{stack.begin + kPage, limit};
+  VirtualProtect(pointer_to(guard.begin), guard.size(), PAGE_READWRITE | PAGE_GUARD, &old_access);
 }
 
 bool ensure_signal_stack() {

@@ -1,5 +1,5 @@
-// The bottom of a thread's stack: a guard page, and under it the room in which an overflow is
-// handled. Windows removes the guard when it reports an overflow, and never puts it back.
+// The bottom of a thread's stack: a reserve of guard pages, in which an overflow is handled.
+// Windows makes them ordinary pages when it reports the overflow, and never changes them back.
 #pragma once
 
 #include <stillpoint/address.hpp>
