@@ -23,6 +23,7 @@ using Cause = os::HardwareFault::Cause;
 
 constinit std::atomic<FaultFunction> fault_function{nullptr};
 
+static_assert(sizeof(Fault) <= os::kFaultRecordBytes);
 static_assert(offsetof(Fault, context) == 0 && offsetof(Context, registers) == 0,
               "stillpoint_enter_from_context finds the registers at the start of the record");
 

@@ -27,6 +27,8 @@ struct HardwareFault {
   Address settled_stack = 0;  // Where the fault function's stack begins, if there is no choice.
 };
 
+// What the filter writes at the top of that stack.
+inline constexpr std::size_t kFaultRecordBytes = sizeof(Context) + 2 * sizeof(Address);
 // The least stack that a fault function is started with.
 inline constexpr std::size_t kFaultRoomBytes = 32 << 10;
 

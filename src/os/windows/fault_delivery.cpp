@@ -5,7 +5,6 @@
 // above every frame until the thread goes on from it.
 #include "os/fault_delivery.hpp"
 
-#include <stillpoint/faults.hpp>
 #include <stillpoint/thread.hpp>
 
 #include <atomic>
@@ -20,7 +19,7 @@ namespace {
 
 using Cause = HardwareFault::Cause;
 
-static_assert(align_up(sizeof(Fault), 16) + cpu::kEntryFrameBytes <= cpu::kSpareContextBytes);
+static_assert(align_up(kFaultRecordBytes, 16) + cpu::kEntryFrameBytes <= cpu::kSpareContextBytes);
 
 constinit std::atomic<FaultFilter> fault_filter{nullptr};
 constinit std::atomic<void*> installed_handler{nullptr};
