@@ -62,7 +62,8 @@ void MarkCrew::publish() {
   on_offer_.store(
       (pool_.empty() && rescans_.empty() ? 0U : kForAnyone) | (dynamic_.empty() ? 0U : kForLeader),
       std::memory_order_release);
-  if (sleepers_.load(std::memory_order_relaxed) != 0) {
+  // Sequentially consistent: either this sees a sleeper, or that sees that nobody is busy.
+  if (sleepers_.load(std::memory_order_seq_cst) != 0) {
     bell_.fetch_add(1, std::memory_order_relaxed);
     wake_all(bell_);
   }

@@ -99,7 +99,7 @@ std::optional<KindId> KindTable::add(Descriptor descriptor, bool adds_size, bool
                    .adds_size = adds_size,
                    .cleared = cleared || layout != Layout::kNoPointers,
                    .layout = layout};
-  add_relaxed(size_, 1);
+  size_.store(size_ + 1, std::memory_order_release);
   return static_cast<KindId>(size_ - 1);
 }
 

@@ -5,11 +5,10 @@
 #include <stillpoint/function_ref.hpp>
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-
-#include "base/relaxed.hpp"
 
 namespace stillpoint::gc {
 
@@ -59,7 +58,8 @@ class KindTable {
   static constexpr std::size_t kMaxProcedures = 64;
 
   const Kind& operator[](std::size_t kind) const { return kinds_[kind]; }
-  std::size_t size() const { return load_relaxed(size_); }
+  // Acquire: the entries below it are whole.
+  std::size_t size() const { return size_.load(std::memory_order_acquire); }
 
   // Nothing if the table is full.
   std::optional<KindId> add(Descriptor descriptor, bool adds_size, bool cleared);
@@ -92,7 +92,7 @@ class KindTable {
       {.collectable = false},
       {.cleared = true, .layout = Layout::kFixed},
   }};
-  std::size_t size_ = kBuiltInKinds;
+  std::atomic<std::size_t> size_ = kBuiltInKinds;
 
   // Long layouts never move, since a marker may be reading them.
   const LongLayout** long_layouts_ = nullptr;
