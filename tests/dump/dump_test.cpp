@@ -90,7 +90,7 @@ TEST(Dump, DescribesEveryThread) {
   EXPECT_EQ(thread["name"], "a name longer than the kernel's");
   EXPECT_EQ(thread["state"], "sleeping");
   EXPECT_EQ(thread["runtime_state"], name_of(ThreadState::kRunning));
-  EXPECT_EQ(thread["end"], "outermost frame");
+  EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
   EXPECT_EQ(thread["ctx"].size(), cpu::kRegisterCount);
   EXPECT_TRUE(thread["ctx"].contains("BP"));
   Json top = thread["frames"][0];
@@ -150,9 +150,9 @@ TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
   std::vector<char> buffer(1 << 20);
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
   Json thread = stopped.in(Json::parse(buffer.data()));
-  EXPECT_EQ(find_by(thread["frames"], "kind", "signal")["module"],
-            thread["frames"].back()["module"]);
-  EXPECT_EQ(thread["end"], "outermost frame");
+  EXPECT_FALSE(find_by(thread["frames"], "kind", "signal").empty());
+  EXPECT_THAT(thread["frames"].back()["module"], HasSubstr("libc.so"));
+  EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
 }
 
 TEST(Dump, IsValidInABufferOfAnySize) {
@@ -205,10 +205,6 @@ class DumpFile : public ::testing::Test {
     std::getline(std::ifstream(folder / "output"), output, '\0');
     return status;
   }
-  int stillpoint(const std::string& arguments) { return shell("'" COMMAND "' " + arguments); }
-  int crash(const std::string& how, const std::string& options = "") {
-    return stillpoint("run --crash-dump dump.json " + options + " -- '" CRASHER "' " + how);
-  }
 
   const fs::path folder = fs::temp_directory_path() / ("dump 100%p " + std::to_string(getpid()));
   const fs::path file = folder / "dump.json";
@@ -243,7 +239,32 @@ TEST_F(DumpFile, GoesDownAPipe) {
   EXPECT_EQ(read()["pid"], getpid());
 }
 
-using Command = DumpFile;
+TEST_F(DumpFile, IsWrittenOnACrashOnAFullStack) {
+  const Function recurse({.saved = 5, .local_bytes = 900, .deed = Deed::kRecurse}, "recurse");
+  const auto crash = [&] {
+    const rlimit no_core = {};
+    setrlimit(RLIMIT_CORE, &no_core);
+    fs::current_path(folder);
+    const Link link = recurse.link();
+    if (dump_on_crash("dump.json")) run_chain(&link);
+  };
+  EXPECT_EXIT(crash(), ::testing::KilledBySignal(SIGSEGV), "");
+  Json dump = read();
+  EXPECT_EQ(dump["signal"]["number"], SIGSEGV);
+  Json crashed = find_by(dump["threads"], "crashed", true);
+  EXPECT_EQ(crashed["frames"][0]["symbol"], "recurse");
+  EXPECT_EQ(crashed["end"], name_of(kThisPlatform.complete_walk()));
+}
+
+// The command is built only for the machine that builds it.
+#ifdef COMMAND
+class Command : public DumpFile {
+ protected:
+  int stillpoint(const std::string& arguments) { return shell("'" COMMAND "' " + arguments); }
+  int crash(const std::string& how, const std::string& options = "") {
+    return stillpoint("run --crash-dump dump.json " + options + " -- '" CRASHER "' " + how);
+  }
+};
 
 TEST_F(Command, AnUnchangedProgramIsDumpedAndDiesAsItWouldHave) {
   for (const char* how :
@@ -327,6 +348,7 @@ TEST_F(Command, ShowSaysWhatIsWrongWithAFile) {
     EXPECT_THAT(output, HasSubstr("unfinished"));
   }
 }
+#endif
 
 }  // namespace
 }  // namespace stillpoint::testing

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <thread>
 
+#include "emulator.hpp"
 #include "unwind/generated_code.hpp"
 
 namespace stillpoint::testing {
@@ -24,6 +25,9 @@ const Link kThrow{[](const Link*) -> std::uint64_t {
   return 0;
 }};
 const Link kNative{[](const Link* link) { return run_chain(link) + 1; }};
+
+const FaultKind kDivision =
+    kThisPlatform.division_traps ? FaultKind::kDivision : FaultKind::kIllegalInstruction;
 
 void throw_fault(const Fault& fault) {
   last_fault = fault;
@@ -69,6 +73,33 @@ TEST_F(Dispatch, RunsCleanUpsInOrderThenTheNearestHandler) {
   }
 }
 
+// Keeps more values across its call than there are registers of each kind for them.
+template <int kSeed, std::size_t... kIndex>
+[[gnu::noinline]] bool keeps_values(const Link* link, std::index_sequence<kIndex...>) {
+  using Pair [[gnu::vector_size(16)]] = std::uint64_t;
+  static volatile double number = kSeed;
+  static volatile Pair pair = {kSeed, ~kSeed + 0ULL};
+  return [link](auto... numbers) __attribute__((always_inline)) {
+    return [&](auto... pairs) __attribute__((always_inline)) {
+      run_chain(link);
+      return ((numbers == kSeed + kIndex) && ...) &&
+             ((pairs[0] == kSeed + kIndex && pairs[1] == ~kSeed + kIndex) && ...);
+    }(pair + kIndex...);
+  }(number + kIndex...);
+}
+
+template <int kSeed>
+std::uint64_t with_live_values(const Link* link) {
+  return keeps_values<kSeed>(link, std::make_index_sequence<20>());
+}
+
+TEST_F(Dispatch, RestoresFloatingPointAndVectorRegistersThatDiscardedFramesSaved) {
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_TRUE(run(Link{with_live_values<100>}, catcher.link(), Link{with_live_values<200>},
+                    cleaner.link(), Link{with_live_values<300>}, kThrow));
+  }
+}
+
 TEST_F(Dispatch, TheDebuggerSeesEveryFrameBeforeAnyCleanUp) {
   static std::vector<std::string> seen;
   exception.before_unwinding = [](Exception&, const Frame* catching) {
@@ -79,7 +110,7 @@ TEST_F(Dispatch, TheDebuggerSeesEveryFrameBeforeAnyCleanUp) {
                    (catching != nullptr ? "caught" : "uncaught"));
   };
   run(cleaner.link(), kThrow);
-  EXPECT_EQ(uncaught, WalkEnd::kOutermost);
+  EXPECT_EQ(uncaught, kThisPlatform.complete_walk());
   run(catcher.link(), cleaner.link(), kThrow);
   EXPECT_EQ(seen, (std::vector<std::string>{"1 frames, 0 clean-ups, uncaught",
                                             "2 frames, 0 clean-ups, caught"}));
@@ -155,7 +186,7 @@ TEST_F(Faults, EachKindReachesTheFaultFunctionWithItsContext) {
   EXPECT_TRUE(load.range().contains(last_fault.context.ip()));
   EXPECT_EQ(last_fault.context.get(markable_registers()[1]), load.mark(markable_registers()[1]));
   expect_caught(FaultKind::kNullAccess, plain);  // A call through null.
-  expect_caught(FaultKind::kDivision, divide);
+  expect_caught(kDivision, divide);
   expect_caught(FaultKind::kIllegalInstruction, Function({.deed = Deed::kIllegalInstruction}));
   expect_caught(FaultKind::kStackOverflow, recurse);
   EXPECT_EQ(Function::cleaned_up.size(), 5);
@@ -190,7 +221,7 @@ TEST_F(Faults, AFaultWithLittleStackLeftIsStillCaught) {
     const Address room = address_of(__builtin_frame_address(0)) - Thread::attach()->stack().begin;
     const Function greedy({.local_bytes = static_cast<unsigned>(room - 2048)});
     EXPECT_EQ(run(outer.link(), catcher.link(), greedy.link(), divide.link()), caught());
-    EXPECT_EQ(last_fault.kind, FaultKind::kDivision);
+    EXPECT_EQ(last_fault.kind, kDivision);
   });
 }
 
@@ -252,12 +283,13 @@ TEST_F(Sharing, WithAHandlerThatStaysInFront) {
   ASSERT_TRUE(catch_faults(throw_fault));
   struct sigaction action = {};
   action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
-    if (!offer_fault(signal, info, context)) _exit(7);
+  action.sa_sigaction = [](int number, siginfo_t* info, void* context) {
+    if (!offer_fault(number, info, context)) _exit(7);
   };
-  sigaction(SIGFPE, &action, nullptr);
-  expect_caught(FaultKind::kDivision, divide);
-  EXPECT_EXIT(raise(SIGFPE), ::testing::ExitedWithCode(7), "");
+  const int signal = kThisPlatform.division_traps ? SIGFPE : SIGILL;
+  sigaction(signal, &action, nullptr);
+  expect_caught(kDivision, divide);
+  EXPECT_EXIT(raise(signal), ::testing::ExitedWithCode(7), "");
 }
 
 TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
@@ -301,7 +333,7 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
   ASSERT_TRUE(catch_faults(throw_fault));
   std::atomic<bool> done{false};
   std::atomic<Address> canary_at{0};
-  std::atomic<unsigned> rounds{0};
+  std::atomic<int> rounds{0};
   std::thread thread(on_small_stack, [&] {
     const ScopedAttach attached;
     const volatile Address canary = 0;
@@ -310,12 +342,13 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
       Function::cleaned_up.clear();
       expect_caught(FaultKind::kStackOverflow, recurse);
       expect_caught(FaultKind::kNullAccess, load);
-      expect_caught(FaultKind::kDivision, divide);
+      expect_caught(kDivision, divide);
     }
   });
   while (rounds == 0 && !HasFailure()) std::this_thread::yield();
 
-  for (int stop = 0; (stop < 1000 || rounds < 100) && !HasFailure(); ++stop) {
+  for (int stop = 0;
+       (stop < emulator::rounds(1000) || rounds < emulator::rounds(100)) && !HasFailure(); ++stop) {
     std::this_thread::yield();
     WalkEnd end = WalkEnd::kNone;
     bool is_scanned = false;
@@ -332,7 +365,7 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
       world.visit_roots({[&](AddressRange roots) { is_scanned |= roots.contains(canary_at); },
                          [](Address) { return AddressRange{}; }});
     }
-    EXPECT_EQ(end, WalkEnd::kOutermost);
+    EXPECT_EQ(end, kThisPlatform.complete_walk());
     EXPECT_TRUE(is_scanned);
   }
   done = true;

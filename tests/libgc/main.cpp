@@ -1,12 +1,13 @@
 // Runs each chosen test in a new process, because each needs a collector that has not started.
 #include <gtest/gtest.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "libgc/support.hpp"
 
@@ -15,14 +16,34 @@ namespace {
 // A test that hangs fails alone, and by name.
 constexpr unsigned seconds_per_test = 60;
 
-bool passes_alone(const std::string& name) {
-  std::string self = "/proc/self/exe", filter = "--gtest_filter=" + name;
-  char* arguments[] = {self.data(), filter.data(), nullptr};
-  pid_t child = 0;
-  int status = -1;
-  if (posix_spawn(&child, self.data(), nullptr, nullptr, arguments, environ) == 0) {
-    waitpid(child, &status, 0);
+int run_here(const std::string& name) {
+  alarm(seconds_per_test);
+  GTEST_FLAG_SET(filter, name);
+  GTEST_FLAG_SET(repeat, 1);
+  return RUN_ALL_TESTS();
+}
+
+// No repetitions apply the filter and run nothing.
+std::vector<std::string> chosen_tests() {
+  GTEST_FLAG_SET(repeat, 0);
+  std::vector<std::string> names;
+  if (RUN_ALL_TESTS() != 0) return names;
+  const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
+  for (int suite = 0; suite < tests.total_test_suite_count(); ++suite) {
+    for (int index = 0; index < tests.GetTestSuite(suite)->total_test_count(); ++index) {
+      const testing::TestInfo& test = *tests.GetTestSuite(suite)->GetTestInfo(index);
+      if (test.should_run())
+        names.push_back(test.test_suite_name() + std::string(".") + test.name());
+    }
   }
+  return names;
+}
+
+bool passes_alone(const std::string& name) {
+  const pid_t child = fork();
+  if (child == 0) std::exit(run_here(name));
+  int status = -1;
+  if (child > 0) waitpid(child, &status, 0);
   if (status != 0) {
     std::printf("FAILED %s %s\n", name.data(),
                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
@@ -30,26 +51,7 @@ bool passes_alone(const std::string& name) {
   return status == 0;
 }
 
-class Isolator : public testing::EmptyTestEventListener {
-  void OnTestProgramStart(const testing::UnitTest& tests) override {
-    const char* loaded = libgc_test::check_loaded_collector();
-    if (tests.test_to_run_count() == 1) {
-      alarm(seconds_per_test);
-      return;
-    }
-    int failures = 0;
-    for (int suite = 0; suite < tests.total_test_suite_count(); ++suite) {
-      for (int index = 0; index < tests.GetTestSuite(suite)->total_test_count(); ++index) {
-        const testing::TestInfo& test = *tests.GetTestSuite(suite)->GetTestInfo(index);
-        failures += test.should_run() &&
-                    !passes_alone(test.test_suite_name() + std::string(".") + test.name());
-      }
-    }
-    std::printf("%d of %d tests failed on the %s collector.\n", failures, tests.test_to_run_count(),
-                loaded);
-    std::exit(failures != 0 || tests.test_to_run_count() == 0);
-  }
-
+class Printer : public testing::EmptyTestEventListener {
   void OnTestPartResult(const testing::TestPartResult& part) override {
     std::printf("%s:%d: %s\n", part.file_name() ? part.file_name() : "", part.line_number(),
                 part.message());
@@ -70,6 +72,11 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
-  listeners.Append(new Isolator);
-  return RUN_ALL_TESTS();
+  listeners.Append(new Printer);
+  const char* loaded = libgc_test::check_loaded_collector();
+  const std::vector<std::string> names = chosen_tests();
+  if (names.size() == 1) return run_here(names.front());
+  const std::size_t failures = names.size() - std::ranges::count_if(names, passes_alone);
+  std::printf("%zu of %zu tests failed on the %s collector.\n", failures, names.size(), loaded);
+  return failures != 0 || names.empty();
 }

@@ -24,7 +24,10 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
   target_link_options(fuzz_tables PRIVATE -fsanitize=fuzzer)
 endif()
 
-add_executable(unwind_c_api_test ${STILLPOINT_CPU}/c_api_test.c)
+file(GLOB c_api_code "${STILLPOINT_GENERATOR}/c_api_code.*")
+add_executable(unwind_c_api_test c_api_test.c ${c_api_code})
+target_include_directories(unwind_c_api_test PRIVATE
+  "${STILLPOINT_GENERATOR}" "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
 target_link_libraries(unwind_c_api_test PRIVATE stillpoint)
 target_compile_options(unwind_c_api_test PRIVATE
   $<TARGET_PROPERTY:stillpoint_generated_code,INTERFACE_COMPILE_OPTIONS>)

@@ -1,14 +1,25 @@
 # Generated functions, and a private copy of the table parser. The benchmarks use it too.
 include_guard(GLOBAL)
 
+# A CPU has a generator of its own, or only the instructions for the shared one.
+set(STILLPOINT_GENERATOR "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_CPU}")
+if(EXISTS "${STILLPOINT_GENERATOR}/machine.hpp")
+  set(STILLPOINT_GENERATOR "${CMAKE_CURRENT_LIST_DIR}/risc")
+endif()
+set(STILLPOINT_GENERATOR "${STILLPOINT_GENERATOR}" CACHE INTERNAL "")
+file(GLOB generator_sources "${STILLPOINT_GENERATOR}/*.cpp")
+
 add_library(stillpoint_generated_code STATIC
-  "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_CPU}/generated_code.cpp"
+  ${generator_sources}
+  "${CMAKE_CURRENT_LIST_DIR}/generated_function.cpp"
   "${PROJECT_SOURCE_DIR}/src/unwind/cfa_program.cpp"
   "${PROJECT_SOURCE_DIR}/src/unwind/eh_frame.cpp"
 )
 target_include_directories(stillpoint_generated_code PUBLIC
   "${PROJECT_SOURCE_DIR}/tests" "${PROJECT_SOURCE_DIR}/src"
   "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
+target_include_directories(stillpoint_generated_code PRIVATE
+  "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_CPU}")
 target_compile_options(stillpoint_generated_code PRIVATE -O1)
 target_link_libraries(stillpoint_generated_code PUBLIC stillpoint)
 

@@ -14,6 +14,7 @@
 #include <random>
 #include <thread>
 
+#include "emulator.hpp"
 #include "unwind/cfa_program.hpp"
 #include "unwind/eh_frame.hpp"
 #include "unwind/generated_code.hpp"
@@ -72,7 +73,7 @@ TEST(CodeMap, AgreesWithAnOrderedMapAtEverySize) {
       --entry;
       return {entry->first, entry->second};
     };
-    for (int step = 0; step < 20'000; ++step) {
+    for (int step = 0; step < emulator::rounds(20'000); ++step) {
       AddressRange range{anywhere(), 0};
       range.end = range.begin + 1 + random() % (Address{1} << (random() % (space_bits - 1)));
       const AddressRange other = last_before(range.end);
@@ -142,7 +143,7 @@ TEST(CodeMap, LookupsAreRightInSignalHandlersAndOtherThreadsDuringChanges) {
       if (!unregister_code(begin)) add({begin, begin + kSlotBytes});
     }
   });
-  for (int round = 0; round < 100'000 || handler_runs < 20; ++round) {
+  for (int round = 0; round < emulator::rounds(100'000) || handler_runs < 20; ++round) {
     if (round % 50 == 0) pthread_kill(writer.native_handle(), SIGUSR1);
     check_slots();
   }
@@ -304,9 +305,13 @@ TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
   }
 }
 
-// Walks from the first instruction of a function that has these rules.
+constexpr std::uint8_t kReturnColumn = cpu::kColumns[cpu::kReturnColumn];
+
+// Walks from a function that has these rules, and its return address at the stack pointer.
 WalkEnd walk_with(std::vector<std::uint8_t> instructions, Address sp,
                   Address* caller_ip = nullptr) {
+  instructions.insert(instructions.begin(), {dwarf::kDefineCfaOffset, sizeof(Address),
+                                             dwarf::kOffsetExtended, kReturnColumn, 1});
   constexpr AddressRange kCode{0x3000, 0x3010};
   std::uint8_t table[256];
   dwarf::ByteWriter out(table);
@@ -335,7 +340,9 @@ TEST(Damage, EachKindEndsTheWalkWithItsReason) {
     EXPECT_EQ(walk_with({}, wild), WalkEnd::kUnreadableStack);
   }
   EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
-  EXPECT_EQ(walk_with({kSameValue, cpu::kReturnColumn}, sp), WalkEnd::kNoProgress);
+  EXPECT_EQ(
+      walk_with({kDefineCfaOffset, 0, kValueExpression, kReturnColumn, 3, 0x0a, 0x01, 0x30}, sp),
+      WalkEnd::kNoProgress);
   EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x2f, 0xfd, 0xff}, sp), WalkEnd::kBadRules);
   EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x31, 0x30, 0x1b}, sp), WalkEnd::kBadRules);
   EXPECT_EQ(walk_with({kDefineCfaExpression, 2, 0x38, 0x06}, sp), WalkEnd::kUnreadableStack);
@@ -360,17 +367,17 @@ TEST(Expressions, ComputeWhatDwarfSays) {
   const Address word = 0x12345678;
   for (auto [code, expected] : cases) {
     const auto size = static_cast<std::uint8_t>(code.size());
-    code.insert(code.begin(), {dwarf::kValueExpression, cpu::kReturnColumn, size});
+    code.insert(code.begin(), {dwarf::kValueExpression, kReturnColumn, size});
     Address result = 0;
     walk_with(code, address_of(&word), &result);
-    EXPECT_EQ(static_cast<std::int64_t>(result), expected);
+    EXPECT_EQ(result, cpu::code_address(expected));
   }
 }
 
 TEST(Tables, SurviveDamage) {
   const auto* real = pointer_to<const std::uint8_t>(records_near(dlsym(RTLD_NEXT, "qsort")).begin);
   std::mt19937 random(3);
-  for (int round = 0; round < 60'000; ++round) {
+  for (int round = 0; round < emulator::rounds(60'000); ++round) {
     std::vector<std::uint8_t> input(1 + random() % 200);
     std::copy_n(real + (round % 2 == 0 ? 0 : random() % 50'000), input.size(), input.begin());
     for (unsigned changes = random() % 8; changes != 0; --changes) {

@@ -11,6 +11,17 @@
 
 namespace stillpoint::testing {
 
+// What differs between targets.
+struct Platform {
+  bool division_traps = true;  // Where it does not, Deed::kDivideByZero is an illegal instruction.
+  bool libc_has_rules = true;  // For all its functions, and not only those that may be cancelled.
+  bool libgcc_crosses_signals = true;
+
+  // How a walk ends that has seen every frame of the test.
+  WalkEnd complete_walk() const { return libc_has_rules ? WalkEnd::kOutermost : WalkEnd::kNoRules; }
+};
+extern const Platform kThisPlatform;
+
 // A call chain is an array of these. Each function calls the one in its argument, with the rest.
 struct Link;
 using ChainFunction = std::uint64_t (*)(const Link*);
@@ -44,7 +55,7 @@ struct Shape {
   CodeVisibility visibility = {};
 };
 
-// The callee-saved registers, apart from the frame pointer.
+// Five callee-saved registers, none of them the frame pointer.
 const std::vector<unsigned>& markable_registers();
 
 // Returns what the next function returned, or kCaught, plus the registers that it marked.
@@ -71,9 +82,13 @@ class Function {
  private:
   class Assembler;
 
+  // Each CPU's. It sets the range, the end of the body and the pads.
+  const FrameRules& assemble();
+  static void log_clean_up(Exception& exception, const Function* function);
+
   Shape shape_;
   std::uint64_t id_;
-  std::unique_ptr<Assembler> assembler_;
+  std::shared_ptr<Assembler> assembler_;
   AddressRange range_;
   Address body_end_ = 0;
   LandingPads pads_;

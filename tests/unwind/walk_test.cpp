@@ -1,5 +1,6 @@
 // Walks, checked against libgcc's, against marked registers, and at every instruction.
 #include <gtest/gtest.h>
+#include <stillpoint/memory.hpp>
 #include <stillpoint/unwind.hpp>
 
 #include <dlfcn.h>
@@ -15,6 +16,7 @@
 #include <thread>
 
 #include "cpu/unwinding.hpp"
+#include "emulator.hpp"
 #include "unwind/chains.hpp"
 #include "unwind/eh_frame.hpp"
 
@@ -24,9 +26,14 @@ namespace {
 // Enough walks for rules to come from the tables at first, and from the cache in the end.
 constexpr int kColdAndWarm = 150;
 
+const WalkEnd kComplete = kThisPlatform.complete_walk();
+
+// libgcc gives out no others.
+constexpr auto kGeneralPreserved = std::span(cpu::kPreserved).first(cpu::kPreservedGeneralCount);
+
 struct Sighting {
   Address ip;
-  Address sp;
+  Address sp;  // Not where a signal came, since libgcc then has its own idea on some CPUs.
   std::vector<Address> registers;
   bool operator==(const Sighting&) const = default;
 };
@@ -36,9 +43,11 @@ struct Sighting {
   __builtin_unwind_init();
   std::vector<Sighting> theirs;
   const auto note = [](_Unwind_Context* context, void* list) {
-    Sighting seen{_Unwind_GetIP(context), _Unwind_GetCFA(context), {}};
+    int interrupted = 0;
+    Sighting seen{_Unwind_GetIPInfo(context, &interrupted), 0, {}};
+    if (interrupted == 0) seen.sp = _Unwind_GetCFA(context);
     if (seen.ip == 0) return _URC_END_OF_STACK;
-    for (const unsigned number : cpu::kPreserved) {
+    for (const unsigned number : kGeneralPreserved) {
       seen.registers.push_back(_Unwind_GetGR(context, static_cast<int>(number)));
     }
     static_cast<std::vector<Sighting>*>(list)->push_back(seen);
@@ -48,8 +57,8 @@ struct Sighting {
 
   std::vector<Sighting> ours;
   const WalkEnd end = walk_stack([&](const Frame& frame) {
-    ours.push_back({frame.ip(), frame.sp(), {}});
-    for (const unsigned number : cpu::kPreserved) {
+    ours.push_back({frame.ip(), frame.interrupted() ? 0 : frame.sp(), {}});
+    for (const unsigned number : kGeneralPreserved) {
       EXPECT_NE(frame.location(number), nullptr);
       ours.back().registers.push_back(frame.value(number).value_or(0));
     }
@@ -58,7 +67,7 @@ struct Sighting {
   Address addresses[512];
   const std::size_t count = backtrace(addresses);
 
-  ASSERT_EQ(end, WalkEnd::kOutermost);
+  ASSERT_EQ(end, kComplete);
   ASSERT_EQ(ours.size(), theirs.size());
   ASSERT_EQ(count, theirs.size());
   for (std::size_t i = 1; i < count; ++i) {
@@ -81,12 +90,12 @@ void compare_random_chains() {
                          {through_a_stream},
                          {through_a_signal<0>},
                          {through_a_signal<SA_ONSTACK>}};
+  const std::size_t kinds = std::size(native) - (kThisPlatform.libgcc_crosses_signals ? 0 : 2);
   std::mt19937 random(4);
   for (int round = 0; round < 400 && !::testing::Test::HasFailure(); ++round) {
     std::vector<Link> chain(random() % 24);
     for (Link& link : chain) {
-      link = random() % 2 == 0 ? generated[random() % generated.size()]
-                               : native[random() % std::size(native)];
+      link = random() % 2 == 0 ? generated[random() % generated.size()] : native[random() % kinds];
     }
     run(chain, compare_with_libgcc);
   }
@@ -134,6 +143,30 @@ TEST(Walk, ACollectorCanUpdateEverySavedRegister) {
   }
 }
 
+TEST(Walk, ACollectorCanUpdateRegistersThatASignalSaved) {
+  auto functions = functions_of_every_shape();
+  functions.emplace_back(Shape{.saved = 5, .deed = Deed::kLoadThroughNext});
+  static void* const page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::vector<Link> chain = links_to(functions);
+  chain.push_back({reinterpret_cast<ChainFunction>(page)});
+  struct sigaction action = {};
+  action.sa_handler = [](int) {
+    int signal_frames = 0;
+    const WalkEnd end = walk_stack([&](const Frame& frame) {
+      signal_frames += frame.kind() == FrameKind::kSignal;
+      return move_marks(frame), true;
+    });
+    EXPECT_EQ(end, kComplete);
+    EXPECT_EQ(signal_frames, 1);
+    mprotect(page, 1, PROT_READ);
+  };
+  sigaction(SIGSEGV, &action, nullptr);
+  for (int round = 0; round < kColdAndWarm; ++round) {
+    mprotect(page, 1, PROT_NONE);
+    ASSERT_EQ(run_chain(chain.data()), sum_of_marks(functions) + 65);
+  }
+}
+
 TEST(Walk, ACollectorCanUpdateASuspendedThread) {
   auto functions = functions_of_every_shape();
   const Function& spinner = functions.emplace_back(Shape{.saved = 4, .deed = Deed::kSpin});
@@ -154,7 +187,7 @@ TEST(Walk, ACollectorCanUpdateASuspendedThread) {
     if (!spinner.range().contains(context.ip()) || context.get(last) != spinner.mark(last)) return;
     StackWalker walker = StackWalker::in_place(context, &stopped.thread());
     while (walker.next()) moved += move_marks(walker.frame());
-    EXPECT_EQ(walker.end(), WalkEnd::kOutermost);
+    EXPECT_EQ(walker.end(), kComplete);
     EXPECT_TRUE(stopped.set_context(context));
   };
   while (moved == 0) ASSERT_EQ(handshake(*attached, update), StopResult::kDone);
@@ -198,6 +231,14 @@ struct Stepping {
   std::vector<Address> bad;
 } stepping;
 
+// Or in the loader.
+bool is_in_libc(Address address) {
+  dl_find_object module;
+  if (_dl_find_object(pointer_to(address), &module) != 0) return false;
+  const std::string_view name = module.dlfo_link_map->l_name;
+  return name.find("/libc.") != name.npos || name.find("/ld") != name.npos;
+}
+
 void on_step(int, siginfo_t*, void* system_context) {
   Context context = Context::from_signal(system_context);
   StackWalker walker = StackWalker::in_place(context, Thread::current());
@@ -207,10 +248,12 @@ void on_step(int, siginfo_t*, void* system_context) {
   std::size_t count = 0;
   bool agrees = true;
   bool found = false;
+  bool in_libc = false;
   while (walker.next()) {
     const Frame& frame = walker.frame();
     agrees &= count < traced_count && traced[count] == frame.ip();
     ++count;
+    in_libc = is_in_libc(frame.instruction());
     if (!anchor.range().contains(frame.ip())) continue;
     found = true;
     if (stepping.anchor_sp == 0) stepping.anchor_sp = frame.sp();
@@ -222,7 +265,8 @@ void on_step(int, siginfo_t*, void* system_context) {
   }
   ++stepping.steps;
   stepping.steps_in_vdso += context.ip() - getauxval(AT_SYSINFO_EHDR) < 0x2000;
-  if ((!found || !agrees || walker.end() != WalkEnd::kOutermost || count != traced_count) &&
+  found |= in_libc && !kThisPlatform.libc_has_rules;
+  if ((!found || !agrees || walker.end() != kComplete || count != traced_count) &&
       stepping.bad.size() < stepping.bad.capacity()) {
     stepping.bad.push_back(context.ip());
   }
@@ -267,7 +311,7 @@ TEST(SingleStep, SystemLibrariesLazyBindingAndTheVdso) {
   }};
   step_through({{with_alloca}, {through_qsort}, {through_a_stream}, leaf}, false);
   EXPECT_GT(stepping.steps, 2000);
-  EXPECT_GT(stepping.steps_in_vdso, 0);
+  EXPECT_EQ(stepping.steps_in_vdso > 0, getauxval(AT_SYSINFO_EHDR) != 0);
 }
 
 TEST(SingleStep, AThrowWithCleanUps) {
@@ -303,6 +347,7 @@ struct Walked {
 using Names = std::vector<std::string>;
 
 TEST(Walk, ALibraryLoadedInPlaceOfAnotherGetsItsOwnRules) {
+  SKIP_UNDER_QEMU("does not reuse addresses");
   std::vector<void*> places;
   for (const char* path : {SMALL_FRAME_LIBRARY, LARGE_FRAME_LIBRARY, SMALL_FRAME_LIBRARY}) {
     void* library = dlopen(path, RTLD_NOW);
@@ -322,7 +367,7 @@ TEST(Walk, CodeRegisteredInPlaceOfOtherCodeGetsItsOwnRules) {
     const Function function({.local_bytes = 1024 + 16 * round}, "reborn");
     run({function.link(), function.link()}, [] {
       const Walked walked = walk_here();
-      ASSERT_EQ(walked.end, WalkEnd::kOutermost);
+      ASSERT_EQ(walked.end, kComplete);
       ASSERT_EQ(walked.names, (Names{"reborn", "reborn"}));
     });
   }
@@ -368,9 +413,9 @@ TEST(Transitions, CarryAWalkAcrossCodeWithNoRules) {
     }
   };
   expect({outer.link(), opaque.link()}, {"opaque"}, WalkEnd::kNoRules);
-  expect({outer.link(), trampoline.link()}, {"stub", "outer"}, WalkEnd::kOutermost);
+  expect({outer.link(), trampoline.link()}, {"stub", "outer"}, kComplete);
   expect({caller.link(), opaque.link(), caller.link(), {with_alloca}, caller.link(), opaque.link()},
-         {"opaque", "caller", "caller", "opaque", "caller"}, WalkEnd::kOutermost);
+         {"opaque", "caller", "caller", "opaque", "caller"}, kComplete);
 
   // Whether or not the walk needed the record, the caller sees what a collector wrote.
   for (const Link between : {opaque.link(), Link{with_alloca}}) {
@@ -418,19 +463,19 @@ TEST(Damage, RandomStacksOfRealReturnAddressesNeverCrashAWalk) {
   std::vector<Address> returns(200);
   run({{with_realigned_stack}, {through_a_signal<0>}, {with_alloca}, {through_a_stream}},
       [&] { returns.resize(backtrace(returns)); });
-  constexpr std::size_t kPage = 4096;
+  const std::size_t page = page_size();
   const Address guard =
-      address_of(mmap(nullptr, 4 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  const std::span stack(pointer_to<Address>(guard + kPage), 2 * kPage / sizeof(Address));
+      address_of(mmap(nullptr, 4 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const std::span stack(pointer_to<Address>(guard + page), 2 * page / sizeof(Address));
   ASSERT_EQ(mprotect(stack.data(), stack.size_bytes(), PROT_READ | PROT_WRITE), 0);
   std::mt19937_64 random(5);
-  const auto nearby = [&] { return guard + random() % (4 * kPage) / 8 * 8; };
+  const auto nearby = [&] { return guard + random() % (4 * page) / 8 * 8; };
   const auto any_word = [&] {
     const auto choice = random() % 16;
     return choice < 11 ? returns[random() % returns.size()] : choice < 15 ? nearby() : random();
   };
   std::size_t longest = 0;
-  for (int round = 0; round < 30'000; ++round) {
+  for (int round = 0; round < emulator::rounds(30'000); ++round) {
     if (round % 50 == 0) std::ranges::generate(stack, any_word);
     Context context;
     std::ranges::generate(context.registers, nearby);

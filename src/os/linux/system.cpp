@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "os/linux/cgroup.hpp"
+#include "os/linux/emulator.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/threads.hpp"
 
@@ -24,7 +25,8 @@ constinit std::atomic<std::uint32_t> last_generation{0};  // Inherited, so child
 Sentinel* create_sentinel() {
   Sentinel* created = &no_sentinel;
   void* page = map_pages(page_size());
-  if (page != nullptr && os::system_call(SYS_madvise, page, page_size(), MADV_WIPEONFORK) == 0) {
+  if (page != nullptr && os::system_call(SYS_madvise, page, page_size(), MADV_WIPEONFORK) == 0 &&
+      !os::is_emulated()) {
     created = static_cast<Sentinel*>(page);
   }
   Sentinel* winner = nullptr;

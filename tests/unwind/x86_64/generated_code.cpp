@@ -2,13 +2,8 @@
 
 #include <xbyak/xbyak.h>
 
-#include <atomic>
-#include <stdexcept>
-
 namespace stillpoint::testing {
 namespace {
-
-std::atomic<std::uint64_t> last_id{0};
 
 Xbyak::Reg64 machine_register(unsigned dwarf_number) {
   using Xbyak::Operand;
@@ -16,14 +11,9 @@ Xbyak::Reg64 machine_register(unsigned dwarf_number) {
   return Xbyak::Reg64(dwarf_number == cpu::kRbx ? Operand::RBX : static_cast<int>(dwarf_number));
 }
 
-void log_clean_up(Exception& exception, const Function* function) {
-  Function::cleaned_up.push_back(function);
-  continue_unwinding(exception);
-}
-
 }  // namespace
 
-thread_local std::vector<const Function*> Function::cleaned_up;
+const Platform kThisPlatform;
 
 const std::vector<unsigned>& markable_registers() {
   static const std::vector<unsigned> all = {cpu::kRbx, cpu::kR12, cpu::kR13, cpu::kR14, cpu::kR15};
@@ -180,30 +170,10 @@ class Function::Assembler : public Xbyak::CodeGenerator {
   Xbyak::Label returned_;
 };
 
-Function::Function(const Shape& shape, const std::string& name) : shape_(shape), id_(++last_id) {
-  assembler_ = std::make_unique<Assembler>(*this);
+const FrameRules& Function::assemble() {
+  assembler_ = std::make_shared<Assembler>(*this);
   range_ = AddressRange::of(assembler_->getCode(), assembler_->getSize());
-  const CodeStatus status = register_code({.range = range_,
-                                           .name = name,
-                                           .kind = shape.kind,
-                                           .rules = shape.has_rules ? &assembler_->rules : nullptr,
-                                           .user_data = this,
-                                           .visibility = shape.visibility});
-  if (status != CodeStatus::kOk) throw std::runtime_error(describe(status));
-}
-
-Function::~Function() { unregister_code(range_.begin); }
-
-std::uint64_t Function::sum_of_marks() const {
-  std::uint64_t sum = 0;
-  for (unsigned i = 0; i < shape_.saved; ++i) sum += mark(markable_registers()[i]);
-  return sum;
-}
-
-LandingPads Function::examine(const Frame& frame, Exception&, DispatchPass) {
-  const auto& function = *static_cast<const Function*>(frame.code()->user_data);
-  if (frame.instruction() < function.body_end_) return function.pads_;
-  return {.handler = function.pads_.handler};
+  return assembler_->rules;
 }
 
 }  // namespace stillpoint::testing

@@ -7,30 +7,12 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* A function that sets a callee-saved COUNTER to 1, calls its argument and returns the counter.
+   Its pads add 10 and 100 to that. */
+#include "c_api_code.h"
+
 #define CHECK(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
-
-enum { RBX = 3, RBP = 6 };
-
-/* Calls its argument, and returns rbx. Its pads add 10 and 100 to that. */
-enum { RETURN = 13, CLEAN_UP = 19, HANDLER = 25 };
-static const unsigned char kCode[] = {
-    0x55,                   /*  0: push rbp */
-    0x48, 0x89, 0xe5,       /*  1: mov rbp, rsp */
-    0x53,                   /*  4: push rbx */
-    0x50,                   /*  5: push rax */
-    0xbb, 1,    0,    0, 0, /*  6: mov ebx, 1 */
-    0xff, 0xd7,             /* 11: call rdi */
-    0x89, 0xd8,             /* 13: mov eax, ebx */
-    0x59,                   /* 15: pop rcx */
-    0x5b,                   /* 16: pop rbx */
-    0x5d,                   /* 17: pop rbp */
-    0xc3,                   /* 18: ret */
-    0x83, 0xc3, 10,         /* 19: add ebx, 10 */
-    0xff, 0x57, 48,         /* 22: call [rdi + 48] */
-    0x83, 0xc3, 100,        /* 25: add ebx, 100 */
-    0xeb, 0xef,             /* 28: jmp 13 */
-};
 
 static uintptr_t code;
 static int hook_calls;
@@ -45,21 +27,14 @@ static int call(void (*callee)(void)) { return ((int (*)(void (*)(void)))code)(c
 static void register_function(void) {
   void* page =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  code = (uintptr_t)memcpy(page, kCode, sizeof kCode);
+  code = (uintptr_t)memcpy(page, CODE, CODE_BYTES);
+  __builtin___clear_cache(page, (char*)page + CODE_BYTES);
   sp_rules rules;
   sp_rules_init(&rules);
-  sp_rules_pushed(&rules, 1, RBP);
-  sp_rules_frame_pointer_set(&rules, 4, RBP, 0);
-  sp_rules_pushed(&rules, 5, RBX);
-  sp_rules_stack_grew(&rules, 6, 8);
-  sp_rules_epilogue_begins(&rules);
-  sp_rules_stack_shrank(&rules, 16, 8);
-  sp_rules_popped(&rules, 17, RBX);
-  sp_rules_popped(&rules, 18, RBP);
-  sp_rules_epilogue_ended(&rules, CLEAN_UP);
+  describe_code(&rules);
   CHECK(sp_rules_error(&rules) == NULL);
 
-  sp_code_info info = {{code, code + sizeof kCode}, "from C", &thrown, SP_NATIVE};
+  sp_code_info info = {{code, code + CODE_BYTES}, "from C", &thrown, SP_NATIVE};
   CHECK(sp_code_register(&info, &rules, 0) == SP_CODE_BAD_KIND);
   info.kind = SP_MANAGED;
   CHECK(sp_code_register_eh_frame(&info, "junk", 4, 0) == SP_CODE_BAD_RULES);
@@ -69,21 +44,22 @@ static void register_function(void) {
   CHECK(sp_code_find(code + 3, &info) && strcmp(info.name, "from C") == 0);
 }
 
-static bool double_rbx(const sp_frame* frame, void* unused) {
+static bool double_counter(const sp_frame* frame, void* unused) {
   sp_code_info info;
   uintptr_t value;
   if (!sp_frame_code(frame, &info)) return unused == NULL;
   CHECK(info.user_data == &thrown && sp_frame_kind_of(frame) == SP_MANAGED);
   CHECK(sp_frame_ip(frame) == code + RETURN && !sp_frame_interrupted(frame));
-  CHECK(sp_frame_cfa(frame) == sp_frame_sp(frame) + 32 && sp_frame_value(frame, RBX, &value));
-  *sp_frame_location(frame, RBX) = 2 * value;
+  CHECK(sp_frame_cfa(frame) == sp_frame_sp(frame) + FRAME_BYTES &&
+        sp_frame_value(frame, COUNTER, &value));
+  *sp_frame_location(frame, COUNTER) = 2 * value;
   return true;
 }
 
 static void walk_self(void) {
   uintptr_t addresses[2];
   CHECK(sp_backtrace(addresses, 2) == 2 && addresses[1] == code + RETURN);
-  CHECK(sp_walk_stack(double_rbx, NULL) == SP_WALK_OUTERMOST);
+  CHECK(sp_walk_stack(double_counter, NULL) == COMPLETE_WALK);
 }
 
 static void walk_from_signal(int number, siginfo_t* info, void* context) {
@@ -92,11 +68,12 @@ static void walk_from_signal(int number, siginfo_t* info, void* context) {
   const size_t count = sp_backtrace_signal(context, addresses, 32);
   size_t index = 0;
   sp_walker_from_signal(&walker, context);
-  for (const sp_frame* frame; (frame = sp_walker_next(&walker)) != NULL; double_rbx(frame, NULL)) {
+  for (const sp_frame* frame; (frame = sp_walker_next(&walker)) != NULL;
+       double_counter(frame, NULL)) {
     CHECK(index < count && addresses[index] == sp_frame_ip(frame));
     ++index;
   }
-  CHECK(sp_walker_end(&walker) == SP_WALK_OUTERMOST && info->si_signo == number);
+  CHECK(sp_walker_end(&walker) == COMPLETE_WALK && info->si_signo == number);
   sp_walker_apply_to_signal(&walker, context);
 }
 
@@ -114,7 +91,7 @@ static void count_hook(sp_exception* exception, const sp_frame* catcher) {
 }
 
 static void on_fault(sp_fault_kind kind, uintptr_t address, const sp_context* context) {
-  CHECK(kind == SP_NULL_ACCESS && address == 0 && sp_context_get(context, RBX) == 1);
+  CHECK(kind == SP_NULL_ACCESS && address == 0 && sp_context_get(context, COUNTER) == 1);
   CHECK(sp_exception_find_handler(&thrown.header, NULL, NULL) == code + HANDLER);
   sp_exception_throw(&thrown.header);
 }
@@ -132,12 +109,12 @@ int main(void) {
 
   struct sigaction action = {.sa_sigaction = walk_from_signal, .sa_flags = SA_SIGINFO};
   sigaction(SIGUSR1, &action, NULL);
-  CHECK(call(signal_self) == 2);
+  CHECK(call(signal_self) == (COMPLETE_WALK == SP_WALK_OUTERMOST ? 2 : 1));
 
   thrown.header.examine = examine;
   thrown.header.before_unwinding = count_hook;
   thrown.go_on = sp_exception_continue;
-  CHECK(sp_exception_throw(&thrown.header) == SP_WALK_OUTERMOST);
+  CHECK(sp_exception_throw(&thrown.header) == COMPLETE_WALK);
   CHECK(sp_fault_catch(on_fault) && call(NULL) == 111 && hook_calls == 1);
 
   int records = 0;
