@@ -9,6 +9,16 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>")
 
+if(WIN32)
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
+  add_compile_definitions(_WIN32_WINNT=0x0A00)
+  # Or g++ takes the thread's own block, at offset zero of a segment, for a null pointer.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=min-pagesize=0>")
+  # g++ cannot align the stack for the AVX registers that it spills.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move>")
+endif()
+
 # A port is a folder under src/os and one under src/cpu.
 string(TOLOWER "${CMAKE_SYSTEM_NAME}" STILLPOINT_OS)
 string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}" STILLPOINT_CPU)
@@ -39,11 +49,13 @@ set(STILLPOINT_CPU_INCLUDE "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}/incl
 # exceptions unwind through it.
 function(stillpoint_add_objects name)
   add_library(${name} OBJECT)
-  set_target_properties(${name} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON
-    C_VISIBILITY_PRESET hidden
-    CXX_VISIBILITY_PRESET hidden
-    VISIBILITY_INLINES_HIDDEN ON)
+  if(NOT WIN32)
+    set_target_properties(${name} PROPERTIES
+      POSITION_INDEPENDENT_CODE ON
+      C_VISIBILITY_PRESET hidden
+      CXX_VISIBILITY_PRESET hidden
+      VISIBILITY_INLINES_HIDDEN ON)
+  endif()
   target_include_directories(${name} PUBLIC
     "${PROJECT_SOURCE_DIR}/include" "${STILLPOINT_CPU_INCLUDE}" "${PROJECT_SOURCE_DIR}/src")
   target_compile_options(${name} PRIVATE
@@ -61,6 +73,11 @@ function(stillpoint_add_shared_library name objects)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
   target_include_directories(${name} INTERFACE
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${STILLPOINT_CPU_INCLUDE}>")
+  if(WIN32)
+    target_link_libraries(${name} PRIVATE ntdll)
+    target_link_options(${name} PRIVATE -static-libgcc LINKER:--build-id)
+    return()
+  endif()
   target_link_options(${name} PRIVATE
     "LINKER:-z,now,-z,nodelete,-z,noexecstack,--as-needed")
   if(NOT STILLPOINT_ZIG)  # Its driver refuses this one.

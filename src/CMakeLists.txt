@@ -3,6 +3,7 @@
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")  # No libstdc++ at run time.
 
 stillpoint_add_objects(stillpoint_objects)
+target_compile_definitions(stillpoint_objects PRIVATE STILLPOINT_BUILD)
 add_subdirectory(base)
 set(STILLPOINT_LANES scalar)  # The folder of cpu/ with the marker's loops. A port may name its own.
 add_subdirectory(cpu/${STILLPOINT_CPU})
@@ -20,7 +21,7 @@ stillpoint_add_objects(gc_objects)
 target_compile_definitions(gc_objects PUBLIC GC_BUILD GC_THREADS)
 target_sources(gc_objects PRIVATE
   cpu/${STILLPOINT_LANES}/word_filter.cpp
-  os/${STILLPOINT_OS}/libc_wrappers.cpp
+  $<$<PLATFORM_ID:Linux>:${CMAKE_CURRENT_SOURCE_DIR}/os/linux/libc_wrappers.cpp>
   os/${STILLPOINT_OS}/log_file.cpp)
 if(STILLPOINT_LIBC STREQUAL musl)
   target_sources(gc_objects PRIVATE os/linux/musl/long_jumps.cpp)

@@ -13,7 +13,15 @@
 #define GC_USE_LD_WRAP
 #endif
 
-#if defined(GC_THREADS) && !defined(GC_PTHREADS) && !defined(_WIN32)
+#if !defined(GC_THREADS) && \
+    (defined(GC_WIN32_THREADS) || defined(GC_WIN32_PTHREADS) || defined(WIN32_THREADS))
+#define GC_THREADS
+#endif
+
+#if defined(GC_THREADS) && defined(_WIN32) && !defined(GC_WIN32_THREADS)
+#define GC_WIN32_THREADS
+#endif
+#if defined(GC_THREADS) && !defined(GC_PTHREADS) && (!defined(_WIN32) || defined(GC_WIN32_PTHREADS))
 #define GC_PTHREADS
 #endif
 
@@ -33,8 +41,21 @@
 #define GC_CALLER_ATTRIBUTE_(list) GC_ATTRIBUTE_(list)
 #endif
 
+/* MinGW links to gc.dll with or without GC_DLL. Other compilers need it to reach a variable. */
+#if !defined(GC_DLL) && !defined(GC_NOT_DLL) && defined(_DLL) && !defined(__GNUC__)
+#define GC_DLL
+#endif
+
 #ifndef GC_API
+#ifndef _WIN32
 #define GC_API extern GC_ATTRIBUTE_((__visibility__("default")))
+#elif defined(GC_BUILD)
+#define GC_API extern __declspec(dllexport)
+#elif defined(GC_DLL)
+#define GC_API extern __declspec(dllimport)
+#else
+#define GC_API extern
+#endif
 #endif
 
 /* Calling conventions, for clients that spell them out. Both are the platform's default. */

@@ -7,6 +7,10 @@
 #ifndef GC_PTHREAD_REDIRECTS_H
 #define GC_PTHREAD_REDIRECTS_H
 
+#ifdef _WIN32
+#include "detail/winpthreads.h"
+#else
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -33,6 +37,7 @@ GC_API int GC_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous);
 
 GC_END_C_
 
+#endif
 #endif
 
 #if !defined(GC_BUILD) && !defined(GC_NO_THREAD_REDIRECTS) && !defined(GC_USE_LD_WRAP)

@@ -21,8 +21,8 @@ class Fiber {
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
 
-  // `stack` is readable throughout, and overlaps no other fiber's. False if it is empty, if this
-  // fiber has a stack already, or if memory ran out.
+  // `stack` is readable throughout, or on Windows above its guard page, and overlaps no other
+  // fiber's. False if it is empty, if this fiber has a stack already, or if memory ran out.
   [[nodiscard]] STILLPOINT_API bool register_stack(AddressRange stack);
   STILLPOINT_API void unregister_stack();
   AddressRange stack() const { return stack_; }

@@ -11,6 +11,11 @@
 #include <stdint.h>
 #include <stillpoint/export.h>
 
+#ifdef _WIN32
+#include <gc/gc_config_macros.h>
+#include <stillpoint/thread_storage.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -43,8 +48,14 @@ struct stillpoint_gc_cursors {
 };
 
 /* Null until the thread first allocates. */
+#ifdef _WIN32
+GC_API const struct stillpoint_thread_variable stillpoint_gc_cursors_place_v1;
+#define stillpoint_gc_cursors_v1 \
+  (*(struct stillpoint_gc_cursors**)stillpoint_own_copy(stillpoint_gc_cursors_place_v1))
+#else
 STILLPOINT_API extern __thread struct stillpoint_gc_cursors* stillpoint_gc_cursors_v1
     __attribute__((tls_model("initial-exec")));
+#endif
 
 /* NOLINTBEGIN(modernize-use-nullptr): this is C. */
 

@@ -38,6 +38,9 @@ STILLPOINT_API AddressRange find_vacant_range(std::size_t bytes);
 
 // Gives the memory behind `range` back. True if the pages now read as zero.
 STILLPOINT_API bool discard_pages(AddressRange range);
+// The same for pages that other threads may be reading. Until it is written, each may keep its
+// contents or turn to zero.
+STILLPOINT_API void trim_pages(AddressRange range);
 
 // Asks the system about each page, so it never faults.
 STILLPOINT_API bool can_read(AddressRange range);

@@ -36,7 +36,8 @@ class StoppedThread {
   Thread& thread() const { return thread_; }
   // Where it stopped, or where it entered its blocking region.
   STILLPOINT_API const Context& context() const;
-  // Has it go on with other registers. False unless context().interrupted.
+  // Has it go on with other registers. False unless context().interrupted, and where the system
+  // says that they may be stale.
   STILLPOINT_API bool set_context(const Context& context) const;
   // Its registers, the stacks that it is using, and its static thread-local data.
   STILLPOINT_API void visit_roots(const RootVisitor& visitor) const;
@@ -75,7 +76,8 @@ class [[nodiscard]] StoppedWorld {
  private:
   Thread* held_ = nullptr;
   bool stopped_ = false;
-  char failure_[255];
+  bool discovers_ = false;
+  char failure_[254];
 };
 
 enum class StopResult : unsigned char {

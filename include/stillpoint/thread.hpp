@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stillpoint/export.h>
+#include <stillpoint/thread_attributes.h>
 #include <stillpoint/address.hpp>
 #include <stillpoint/fiber.hpp>
 #include <stillpoint/function_ref.hpp>
@@ -34,22 +35,28 @@ enum class StopMode : std::uint8_t {
   kHybrid,       // Given a moment to poll, then interrupted.
 };
 
-using NativeHandle = std::uintptr_t;  // pthread_t
+using NativeHandle = std::uintptr_t;  // pthread_t, or a HANDLE that the library owns.
 using NativeId = std::uint64_t;       // What the kernel and debuggers call the thread.
 using ThreadName = std::array<char, 64>;
 
 class Thread;
 
+#ifndef _WIN32
 namespace detail {
 STILLPOINT_API extern __thread Thread* current_thread __attribute__((tls_model("initial-exec")));
 }
+#endif
 
 // The memory of a Thread is never freed, but after a detach it serves another thread. Other
 // threads than its own should hold a ThreadRef, or look at it while it is stopped or listed.
 class Thread {
  public:
   // Null if the caller is not attached.
+#ifdef _WIN32
+  STILLPOINT_API static Thread* current();
+#else
   static Thread* current() { return detail::current_thread; }
+#endif
   // Does nothing to a thread that is attached. Null only when memory ran out.
   STILLPOINT_API static Thread* attach();
   // Happens by itself however the thread ends, after its thread-local destructors.
@@ -203,11 +210,14 @@ STILLPOINT_API ThreadRef find_thread_by_handle(NativeHandle handle);
 // Attaches the threads that exist now and that others created, and returns how many. One that
 // blocks the stop signal is left alone, as workers are.
 STILLPOINT_API unsigned discover_threads();
+// From now on every StoppedWorld does that first, and a thread that starts during one waits for
+// its end. False except on Windows.
+STILLPOINT_API bool discover_threads_at_every_stop();
 
-// Like the system's calls, with its attributes (pthread_attr_t, or null) and its error numbers.
-// The thread is attached before `start` runs. `argument` is a root until then, and the exit
-// value is one until the thread is joined or disowned. A cooperative thread waits for either
-// call in a blocking region.
+// Like the system's calls, with its error numbers. The attributes are null, a pthread_attr_t, or on
+// Windows an sp_thread_attributes. The thread is attached before `start` runs. `argument` is a root
+// until then, and the exit value is one until the thread is joined or disowned. A cooperative
+// thread waits for either call in a blocking region.
 STILLPOINT_API int create_thread(NativeHandle* handle, const void* attributes,
                                  void* (*start)(void*), void* argument);
 // Returns once a thread from create_thread has attached, so that it can be found. Returns at once
@@ -240,8 +250,8 @@ struct RuntimeHooks {
   void (*after_fork_in_parent)() = nullptr;
   // The registry already holds only the forking thread.
   void (*after_fork_in_child)() = nullptr;
-  // For a thread that is gone without a detach: it made a raw exit call, or this is a child
-  // process. On another thread, with the registry locked, perhaps during a stop.
+  // For a thread that is gone without a detach: it made a raw exit call, this is a child process,
+  // or this is Windows. On another thread, with the registry locked, perhaps during a stop.
   void (*on_lost)(Thread&) = nullptr;
 };
 STILLPOINT_API void set_runtime_hooks(const RuntimeHooks& hooks);

@@ -5,6 +5,7 @@
 #define STILLPOINT_THREADS_H
 
 #include <stillpoint/export.h>
+#include <stillpoint/thread_attributes.h>
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -48,6 +49,7 @@ STILLPOINT_API sp_thread* sp_thread_current(void);
 STILLPOINT_API sp_thread* sp_thread_attach(void);
 STILLPOINT_API void sp_thread_detach(void);
 STILLPOINT_API unsigned sp_thread_discover(void);
+STILLPOINT_API bool sp_thread_discover_at_every_stop(void);
 
 STILLPOINT_API int sp_thread_create(uintptr_t* handle, const void* attributes,
                                     void* (*start)(void*), void* argument);

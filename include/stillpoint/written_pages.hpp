@@ -1,9 +1,10 @@
 // The system's record of which pages were written: a write barrier that needs no help from the
 // code that writes, and that system calls pass through.
 //
-// A page counts as written until it is protected, and again from its next write. The record may
-// be lost at any moment: in a child process, or when the program closes descriptors that it does
-// not own. A call then returns false, and the caller must take every page as written.
+// A page that has been written counts as such until it is protected, and again from its next
+// write. Others may count too. The record may be lost at any moment: in a child process, or when
+// the program closes descriptors that it does not own. A call then returns false, and the caller
+// must take every page as written.
 #pragma once
 
 #include <stillpoint/export.h>
@@ -20,6 +21,9 @@ class WrittenPages {
  public:
   using Visitor = FunctionRef<void(AddressRange)>;
 
+  // Before map_pages_at is used in `range`, since Windows keeps a record only of pages that were
+  // made for it.
+  STILLPOINT_API static void prepare(AddressRange range, bool even_in_sandbox);
   // Starts afresh, watching nothing. Returns null, or why the system keeps no record. A sandbox
   // may kill a process for asking, so inside one it asks only if told to.
   STILLPOINT_API const char* open(bool even_in_sandbox);

@@ -23,6 +23,7 @@ constexpr std::chrono::nanoseconds kLockPatience = 2ms;
 }  // namespace
 
 constinit Collector collector;
+SP_THREAD_LOCAL ThreadLocal<unsigned> Collector::lock_depth;
 
 void Collector::start(Client& client, const Options& options) {
   client_ = &client;
@@ -51,7 +52,7 @@ void Collector::start(Client& client, const Options& options) {
           [] {
             collector.notice_new_process();
             collector.mutex_.reset_after_fork();
-            --lock_depth;
+            --*lock_depth;
           },
       .on_lost = ThreadCaches::orphan,
   });
@@ -73,10 +74,10 @@ void Collector::lock_unfavoured() {
 void Collector::with_both_locks(FunctionRef<void(const PinnedModules&)> body) {
   for (bool ran = false;;) {
     with_pinned_modules([&](const PinnedModules& modules) {
-      ran = lock_depth != 0 || mutex_.try_lock_as_favoured(own_lock_flag()) ||
+      ran = *lock_depth != 0 || mutex_.try_lock_as_favoured(own_lock_flag()) ||
             mutex_.lock(own_lock_flag(), monotonic_time() + kLockPatience);
       if (!ran) return;
-      ++lock_depth;
+      ++*lock_depth;
       body(modules);
       unlock();
     });

@@ -27,6 +27,7 @@
 #include "collect/write_tracker.hpp"
 #include "heap/heap.hpp"
 #include "heap/thread_cache.hpp"
+#include "os/thread_local.hpp"
 
 namespace stillpoint::gc {
 
@@ -56,7 +57,7 @@ class Collector {
   // The heap lock. No collection makes progress while another thread holds it. It nests, since
   // programs of one thread call libgc from its hooks; a nested call never collects.
   void lock() {
-    if (lock_depth++ != 0) [[unlikely]] {
+    if ((*lock_depth)++ != 0) [[unlikely]] {
       return;
     }
     if (!mutex_.try_lock_as_favoured(own_lock_flag())) [[unlikely]] {
@@ -64,11 +65,11 @@ class Collector {
     }
   }
   void unlock() {
-    if (--lock_depth == 0) [[likely]] {
+    if (--*lock_depth == 0) [[likely]] {
       mutex_.unlock();
     }
   }
-  static bool is_locked_here() { return lock_depth != 0; }
+  static bool is_locked_here() { return *lock_depth != 0; }
 
   // ---- These take the lock when they need it. Sizes are padded already.
 
@@ -185,7 +186,7 @@ class Collector {
   // allocation.cpp
   std::size_t allocated_since_collection() const;
   std::size_t back_off_bytes() const;
-  static bool is_nested() { return lock_depth > 1; }
+  static bool is_nested() { return *lock_depth > 1; }
   bool may_collect() const { return !settings_.disabled && !is_nested(); }
   bool may_collect_unasked() const { return may_collect() && settings_.automatic; }
   bool needs_tracking() const { return cycle_.active || plan_.scope == Scope::kYoung; }
@@ -217,7 +218,7 @@ class Collector {
   void schedule_memory_return();
   void return_surplus_memory();
 
-  static inline constinit thread_local unsigned lock_depth = 0;
+  static SP_DECLARE_THREAD_LOCAL ThreadLocal<unsigned> lock_depth;
   BiasedMutex mutex_;
   Client* client_ = nullptr;
   Observer* observer_ = nullptr;

@@ -19,6 +19,7 @@ void WriteTracker::configure(Tracking tracking) {
   tracking_ = tracking;
   if (tracking == Tracking::kOff) refusal_ = "STILLPOINT_TRACKING is off";
   if (page_size() > kBlockBytes) refusal_ = "pages are larger than the heap's blocks";
+  if (may_work()) WrittenPages::prepare(heap_.space().possible_range(), tracking == Tracking::kOn);
 }
 
 const char* WriteTracker::probe() {

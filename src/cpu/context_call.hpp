@@ -14,4 +14,7 @@ extern "C" void stillpoint_call_with_context(void* first, void* second, ContextF
 // stillpoint_unwind_region, a personality routine. That needs no C++ runtime.
 extern "C" void stillpoint_call_in_region(void* first, void* second, ContextFunction function);
 
+// What that routine does for an exception, for a system whose unwinder calls something else.
+extern "C" void stillpoint_leave_region();
+
 }  // namespace stillpoint::cpu

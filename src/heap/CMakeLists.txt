@@ -6,4 +6,5 @@ target_sources(gc_objects PRIVATE
   kinds.cpp
   space.cpp
   thread_cache.cpp
+  ../os/${STILLPOINT_OS}/own_cursors.cpp
 )

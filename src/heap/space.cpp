@@ -145,7 +145,7 @@ bool Space::discard(std::size_t first_block, std::size_t end_block) {
   for (const Table& table : tables()) {
     const AddressRange entries{align_up(table.start + first_block * table.bytes_per_block, page),
                                align_down(table.start + end_block * table.bytes_per_block, page)};
-    if (!entries.empty()) discard_pages(entries);
+    if (!entries.empty()) trim_pages(entries);
   }
   return discard_pages({start_of(first_block), start_of(end_block)});
 }

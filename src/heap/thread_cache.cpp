@@ -7,8 +7,6 @@
 
 #include "heap/fresh_pages.hpp"
 
-__thread stillpoint_gc_cursors* stillpoint_gc_cursors_v1 = nullptr;
-
 namespace stillpoint::gc {
 namespace {
 

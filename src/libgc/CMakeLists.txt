@@ -14,6 +14,6 @@ target_sources(gc_objects PRIVATE
   settings.cpp
   statistics.cpp
   threads.cpp
-  threads_posix.cpp
+  ${CMAKE_CURRENT_SOURCE_DIR}/threads_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp
   toggle_references.cpp
 )

@@ -148,7 +148,7 @@ void* try_allocate(std::size_t bytes, KindId kind) {
 }
 
 void* out_of_memory(std::size_t bytes) {
-  warn("GC Warning: Out of memory for a request of %lu bytes\n", bytes);
+  warn("GC Warning: Out of memory for a request of %zu bytes\n", bytes);
   errno = ENOMEM;
   return GC_get_oom_fn()(bytes);
 }

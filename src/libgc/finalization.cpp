@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "libgc/runtime.hpp"
+#include "os/thread_local.hpp"
 
 using namespace stillpoint;
 using namespace stillpoint::gc;
@@ -20,15 +21,16 @@ struct Nesting {
   std::uint32_t depth = 0;
   std::uint32_t passed_over = 0;
 };
-constinit thread_local Nesting nesting;
+SP_THREAD_LOCAL ThreadLocal<Nesting> own_nesting;
 
 void invoke_unless_nested() {
+  Nesting& nesting = *own_nesting;
   const Address frame = address_of(__builtin_frame_address(0));
   if (frame >= nesting.frame) nesting = {};
   if (nesting.depth != 0 && ++nesting.passed_over < 16U << std::min(nesting.depth, 24U)) return;
   const Nesting outer = std::exchange(nesting, {frame, nesting.depth + 1, 0});
   GC_invoke_finalizers();
-  nesting = {outer.frame, outer.depth, 0};
+  *own_nesting = {outer.frame, outer.depth, 0};
 }
 
 void register_finalizer(void* object, const Finalizer& finalizer,

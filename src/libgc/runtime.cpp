@@ -183,7 +183,7 @@ void ensure_initialized() {
   const std::size_t bytes = start_collector(self);
   if (GC_get_find_leak() != 0) find_leaks_at_exit();
   if (bytes != 0 && !collector.promise(bytes)) {
-    warn("GC Warning: There is no room for a GC_INITIAL_HEAP_SIZE of %lu bytes\n", bytes);
+    warn("GC Warning: There is no room for a GC_INITIAL_HEAP_SIZE of %zu bytes\n", bytes);
   }
 }
 

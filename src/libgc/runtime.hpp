@@ -70,6 +70,10 @@ void ensure_initialized();
 void find_leaks_at_exit();
 // Permits marker threads that outlast a collection.
 void client_uses_threads();
+// Where the system allows it, makes every thread of the process a registered one.
+void use_thread_discovery();
+// By the name that the client has for it: a pthread_t, or on Windows any handle.
+ThreadRef find_client_thread(void* name);
 // Joins the markers and the monitor.
 void retire_helpers();
 

@@ -9,6 +9,7 @@
 
 #include "base/check.hpp"
 #include "libgc/runtime.hpp"
+#include "os/thread_local.hpp"
 
 namespace stillpoint::libgc {
 namespace {
@@ -20,12 +21,14 @@ enum class Registration : unsigned char {
   // It may hold objects from before, so unregistering leaves it attached.
   kExplicitWhileAttached,
 };
-constinit thread_local Registration registration = Registration::kNone;
+SP_THREAD_LOCAL ThreadLocal<Registration> registration;
+constinit std::atomic<bool> discovers_threads = false;
 
 bool is_registered() {
+  if (discovers_threads) return true;
   const Thread* self = Thread::current();
   return self != nullptr &&
-         (registration != Registration::kNone || self->is_main() || self->was_launched());
+         (*registration != Registration::kNone || self->is_main() || self->was_launched());
 }
 
 Thread& attached_self() {
@@ -39,9 +42,10 @@ Thread& attached_self() {
 alignas(StoppedWorld) constinit std::byte external_storage[sizeof(StoppedWorld)] = {};
 constinit StoppedWorld* external_world = nullptr;
 
-ThreadRef find(void* handle) { return find_thread_by_handle(address_of(handle)); }
-
 }  // namespace
+
+void use_thread_discovery() { discovers_threads = discover_threads_at_every_stop(); }
+
 }  // namespace stillpoint::libgc
 
 using namespace stillpoint;
@@ -54,14 +58,14 @@ void GC_allow_register_threads() {
 
 int GC_register_my_thread(const GC_stack_base* bottom) {
   if (is_registered()) return GC_DUPLICATE;
-  registration =
+  *registration =
       Thread::current() != nullptr ? Registration::kExplicitWhileAttached : Registration::kExplicit;
   attached_self().set_stack_base(address_of(bottom->mem_base));
   return GC_SUCCESS;
 }
 
 int GC_unregister_my_thread() {
-  if (std::exchange(registration, Registration::kNone) != Registration::kExplicitWhileAttached) {
+  if (std::exchange(*registration, Registration::kNone) != Registration::kExplicitWhileAttached) {
     Thread::detach();
   } else if (Thread* self = Thread::current()) {
     self->set_stack_base(0);
@@ -131,7 +135,7 @@ void GC_start_world_external() {
 
 void GC_suspend_thread(void* handle) {
   await_thread_start(address_of(handle));
-  const ThreadRef thread = find(handle);
+  const ThreadRef thread = find_client_thread(handle);
   if (!thread.alive()) return;
   if (thread.get() == Thread::current()) {
     suspend(thread);
@@ -145,6 +149,6 @@ void GC_suspend_thread(void* handle) {
   });
 }
 
-void GC_resume_thread(void* handle) { resume(find(handle)); }
+void GC_resume_thread(void* handle) { resume(find_client_thread(handle)); }
 
-int GC_is_thread_suspended(void* handle) { return suspend_count(find(handle)) > 0; }
+int GC_is_thread_suspended(void* handle) { return suspend_count(find_client_thread(handle)) > 0; }

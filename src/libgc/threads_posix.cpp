@@ -24,6 +24,8 @@ bool has_started() {
 
 }  // namespace
 
+ThreadRef libgc::find_client_thread(void* name) { return find_thread_by_handle(address_of(name)); }
+
 void os::before_namespace_change() { retire_helpers(); }
 
 int GC_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),

@@ -21,6 +21,7 @@ struct InterruptState {
   std::atomic<std::uint32_t> in_flight{0};
   std::atomic<std::uint32_t> route{0};
   void* freezer = nullptr;
+  NativeHandle handle = 0;
 };
 
 // How hard to try. A port that has only one way treats them alike.
@@ -34,6 +35,7 @@ enum class Urgency : unsigned char {
 enum class Interruption : unsigned char {
   kSent,    // The thread will run the handler, if it can.
   kFrozen,  // It stands still with the registers in `frozen`, until thaw().
+  kFailed,  // Nothing happened, but another try may work.
 };
 
 // Runs on the interrupted thread with other interruptions held off. Changes to the context take

@@ -18,9 +18,10 @@ ThreadName thread_name(NativeId id);
 void for_each_thread_in_process(FunctionRef<void(NativeId)> visit);
 
 // Installs the process's hooks. `on_exit` runs on each thread that called watch_thread_exit,
-// after its other destructors.
+// after its other destructors. A port that cannot promise that runs `on_ending` instead.
 struct LifeHooks {
   void (*on_exit)();
+  void (*on_ending)();
   void (*before_fork)();
   void (*after_fork_in_parent)();
   void (*after_fork_in_child)();

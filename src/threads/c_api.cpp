@@ -75,6 +75,7 @@ sp_thread* sp_thread_current() { return to_c(Thread::current()); }
 sp_thread* sp_thread_attach() { return to_c(Thread::attach()); }
 void sp_thread_detach() { Thread::detach(); }
 unsigned sp_thread_discover() { return discover_threads(); }
+bool sp_thread_discover_at_every_stop() { return discover_threads_at_every_stop(); }
 
 int sp_thread_create(uintptr_t* handle, const void* attributes, void* (*start)(void*),
                      void* argument) {

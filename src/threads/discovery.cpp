@@ -1,8 +1,8 @@
 // Attaching threads that others created
 //
-// Only a thread can set its own thread-local pointer and exit hook, so each is interrupted and
-// attaches itself in the handler. It may hold any lock there, so the discoverer, which holds the
-// registry's, supplies the record and lists it afterwards.
+// Unless the system lets it be done from outside, only a thread can set its own thread-local
+// pointer and exit hook, so each is interrupted and attaches itself in the handler. It may hold any
+// lock there, so the discoverer, which holds the registry's, supplies the record and lists it.
 
 #include "threads/discovery.hpp"
 
@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "base/mapped_vector.hpp"
+#include "os/outside_control.hpp"
 #include "os/threads.hpp"
 #include "threads/parking.hpp"
 #include "threads/registry.hpp"
@@ -25,6 +26,13 @@ using namespace std::chrono_literals;
 constinit std::atomic<NativeId> invited{0};
 constinit ThreadRecord* offered_record = nullptr;
 constinit std::atomic<std::uint32_t> accepted{0};
+constinit bool at_every_stop = false;  // Guarded by the registry's lock.
+
+bool attach_from_outside(NativeId id, ThreadRecord& record) {
+  const std::optional<os::ForeignThread> thread = os::retain_thread(id);
+  if (thread) record.begin_life(id, thread->handle, thread->stack);
+  return thread.has_value();
+}
 
 bool invite(NativeId id, ThreadRecord& record) {
   offered_record = &record;
@@ -42,6 +50,36 @@ bool invite(NativeId id, ThreadRecord& record) {
   return true;
 }
 
+struct Discovery {
+  unsigned attached;
+  bool is_complete;  // Memory did not run out.
+};
+
+Discovery discover() {
+  MappedVector<NativeId> known;
+  bool listed_all = known.push_back(os::current_thread_id());
+  registry::attached().for_each([&](const Thread& thread) {
+    listed_all = listed_all && known.push_back(thread.native_id());
+  });
+  std::ranges::sort(known);
+
+  unsigned discovered = 0;
+  os::for_each_thread_in_process([&](NativeId id) {
+    if (!listed_all || std::ranges::binary_search(known, id) || !os::accepts_interrupts(id)) return;
+    ThreadRecord* record = registry::reserve_record();
+    listed_all = record != nullptr;
+    if (!listed_all) return;
+    prepare_to_request(/*spin=*/false);
+    if (!(os::controls_from_outside() ? attach_from_outside : invite)(id, *record)) {
+      return registry::release_record(*record);
+    }
+    registry::enlist(*record);
+    ++discovered;
+  });
+  known.release();
+  return {discovered, listed_all};
+}
+
 }  // namespace
 
 void answer_discovery() {
@@ -54,25 +92,20 @@ void answer_discovery() {
 
 unsigned discover_threads() {
   const registry::Lock lock;
-  MappedVector<NativeId> known;
-  bool listed_all = known.push_back(os::current_thread_id());
-  registry::attached().for_each([&](const Thread& thread) {
-    listed_all = listed_all && known.push_back(thread.native_id());
-  });
-  std::ranges::sort(known);
+  return discover().attached;
+}
 
-  unsigned discovered = 0;
-  os::for_each_thread_in_process([&](NativeId id) {
-    if (!listed_all || std::ranges::binary_search(known, id) || !os::accepts_interrupts(id)) return;
-    ThreadRecord* record = registry::reserve_record();
-    if (record == nullptr) return;
-    prepare_to_request(/*spin=*/false);
-    if (!invite(id, *record)) return registry::release_record(*record);
-    registry::enlist(*record);
-    ++discovered;
-  });
-  known.release();
-  return discovered;
+bool discover_threads_at_every_stop() {
+  const registry::Lock lock;
+  at_every_stop = os::controls_from_outside();
+  return at_every_stop;
+}
+
+bool discovers_at_every_stop() { return at_every_stop; }
+
+std::optional<unsigned> discover_every_thread() {
+  const Discovery found = discover();
+  return found.is_complete ? std::optional(found.attached) : std::nullopt;
 }
 
 }  // namespace stillpoint

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "os/outside_control.hpp"
 #include "threads/registry.hpp"
 
 namespace stillpoint {
@@ -56,8 +57,10 @@ void FiberTable::visit_unclaimed(FunctionRef<void(AddressRange)> visit) const {
   for (const Entry& entry : entries_) {
     if (entry.claimed_in == scan_) continue;
     const Address parked_at = entry.fiber->parked_at();
-    const Address top = entry.stack.contains(parked_at) ? parked_at : entry.stack.begin;
-    visit(AddressRange{top, entry.stack.end}.whole_words());
+    const AddressRange live = entry.stack.contains(parked_at)
+                                  ? AddressRange{parked_at, entry.stack.end}
+                                  : os::committed_part(entry.stack);
+    visit(live.whole_words());
   }
 }
 

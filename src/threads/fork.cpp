@@ -3,6 +3,7 @@
 
 #include <stillpoint/thread.hpp>
 
+#include "os/thread_local.hpp"
 #include "os/threads.hpp"
 #include "threads/regions.hpp"
 #include "threads/registry.hpp"
@@ -10,11 +11,11 @@
 namespace stillpoint {
 namespace {
 
-constinit thread_local unsigned fork_depth = 0;
+SP_THREAD_LOCAL ThreadLocal<unsigned> fork_depth;
 
 void finish_fork(void (*RuntimeHooks::*hook)()) {
-  if (fork_depth == 0) return;
-  if (--fork_depth > 0) return;
+  if (*fork_depth == 0) return;
+  if (--*fork_depth > 0) return;
   registry::notice_fork();
   registry::unlock();
   if (const auto runtime_handler = registry::hooks().*hook) runtime_handler();
@@ -24,7 +25,7 @@ void finish_fork(void (*RuntimeHooks::*hook)()) {
 }  // namespace
 
 void prepare_fork() {
-  if (fork_depth++ > 0) return;
+  if ((*fork_depth)++ > 0) return;
   acquire_in_blocking_region(os::lock_modules_for_fork, os::unlock_modules_after_fork);
   if (const auto before_fork = registry::hooks().before_fork) before_fork();
   registry::lock();

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 
+#include "os/outside_control.hpp"
 #include "os/threads.hpp"
 #include "threads/pool.hpp"
 #include "threads/regions.hpp"
@@ -122,6 +123,7 @@ void* run_launch(void* erased) {
   }
   void* result = start(argument);
   keep_exit_value(result);
+  if (os::controls_from_outside()) prepare_to_end();
   return result;
 }
 
@@ -190,6 +192,7 @@ int disown_thread(NativeHandle handle) {
 
 void exit_thread(void* exit_value) {
   keep_exit_value(exit_value);
+  if (os::controls_from_outside()) prepare_to_end();
   os::exit_thread(exit_value);
 }
 

@@ -1,6 +1,7 @@
 #include "threads/record.hpp"
 
 #include "base/check.hpp"
+#include "os/outside_control.hpp"
 #include "os/threads.hpp"
 #include "threads/registry.hpp"
 
@@ -12,9 +13,9 @@ const char* name_of(ThreadState state) {
   return kNames[static_cast<unsigned>(state)];
 }
 
-void ThreadRecord::begin_life(const os::SystemStack& stack) {
-  native_id_ = os::current_thread_id();
-  native_handle_ = os::current_thread_handle();
+void ThreadRecord::begin_life(NativeId id, NativeHandle handle, const os::SystemStack& stack) {
+  native_id_ = id;
+  native_handle_ = interrupts.handle = handle;
   stack_ = stack.bounds;
   is_main_ = stack.is_main;
   was_launched_ = false;
@@ -22,9 +23,12 @@ void ThreadRecord::begin_life(const os::SystemStack& stack) {
   known_mapped_from = stack.grows ? stack.bounds.end : stack.bounds.begin;
   fake_stack = os::current_fake_stack();
   set_state(ThreadState::kRunning);
+  std::atomic_signal_fence(std::memory_order_release);
+  os::bind_thread(handle, *this);
 }
 
 void ThreadRecord::end_life() {
+  os::release_thread(native_handle_);
   serial_.fetch_add(1, std::memory_order_release);
   set_state(ThreadState::kDetached);
   critical_depth_.store(0, std::memory_order_relaxed);

@@ -49,8 +49,8 @@ struct alignas(cpu::kCacheLineBytes) ThreadRecord : Thread {
   static ThreadRecord& of(Thread& thread) { return static_cast<ThreadRecord&>(thread); }
   static ThreadRecord* current() { return static_cast<ThreadRecord*>(Thread::current()); }
 
-  // Describes the calling thread, and makes it Running.
-  void begin_life(const os::SystemStack& stack);
+  // Describes the thread, makes it Running, and becomes its current one. `handle` is retained.
+  void begin_life(NativeId id, NativeHandle handle, const os::SystemStack& stack);
   void note_launched() { was_launched_ = true; }
   void end_life();
   void survive_fork(NativeId id);

@@ -13,6 +13,7 @@
 #include "base/check.hpp"
 #include "cpu/context_call.hpp"
 #include "os/spin.hpp"
+#include "os/thread_local.hpp"
 #include "os/threads.hpp"
 #include "threads/parking.hpp"
 #include "threads/registry.hpp"
@@ -87,14 +88,14 @@ struct Departure {
   Departure* outer;
   os::FrameGuard guard;
 };
-constinit thread_local Departure* next_departure = nullptr;
+SP_THREAD_LOCAL ThreadLocal<Departure*> next_departure;
 
 // The body may have detached the thread, and attached it again.
 void depart(void* erased) {
   const Departure& departure = *static_cast<Departure*>(erased);
   ThreadRecord* self = ThreadRecord::current();
   if (self != nullptr && self->region == departure.region) departure.leave(*self);
-  next_departure = departure.outer;
+  *next_departure = departure.outer;
 }
 
 void depart_and_disarm(Departure& departure) {
@@ -106,9 +107,9 @@ void depart_and_disarm(Departure& departure) {
 __attribute__((no_sanitize("address"))) void run_then_leave(auto enter_and_run,
                                                             void (*leave)(ThreadRecord&),
                                                             const Region* region) {
-  Departure departure{leave, region, next_departure, {}};
+  Departure departure{leave, region, *next_departure, {}};
   os::arm(departure.guard, depart, &departure);
-  next_departure = &departure;
+  *next_departure = &departure;
   enter_and_run();
   depart_and_disarm(departure);
 }
@@ -148,14 +149,16 @@ bool can_block(const ThreadRecord* self) {
 
 }  // namespace
 
+void cpu::stillpoint_leave_region() {
+  if (*next_departure != nullptr) depart_and_disarm(**next_departure);
+}
+
 extern "C" _Unwind_Reason_Code stillpoint_unwind_region(int, _Unwind_Action actions,
                                                         _Unwind_Exception_Class, _Unwind_Exception*,
                                                         _Unwind_Context*) {
   // Only for exceptions. A cancellation, which is forced, has set off the guard already.
   const bool is_exception = (actions & _UA_FORCE_UNWIND) == 0;
-  if (is_exception && (actions & _UA_CLEANUP_PHASE) != 0 && next_departure != nullptr) {
-    depart_and_disarm(*next_departure);
-  }
+  if (is_exception && (actions & _UA_CLEANUP_PHASE) != 0) cpu::stillpoint_leave_region();
   return _URC_CONTINUE_UNWIND;
 }
 
@@ -230,6 +233,14 @@ void unlock_and_await_resume(ThreadRecord& self) {
     registry::unlock();
     await_resume(self);
   });
+}
+
+void prepare_to_end() {
+  ThreadRecord* self = ThreadRecord::current();
+  if (self == nullptr) return;
+  self->set_stop_mode(StopMode::kPreemptive);
+  if (counts_as_still(*self)) end_blocking(*self);
+  set_region(*self, nullptr);
 }
 
 void Fiber::park(Body switch_away) {

@@ -29,4 +29,8 @@ void with_some_saved_context(FunctionRef<void()> body);
 // Returns when the caller, which has suspended itself, is resumed. Gives up the registry's lock.
 void unlock_and_await_resume(ThreadRecord& self);
 
+// For a thread that stays attached through its exit: from now on a stop interrupts it, so that its
+// stack does not go away under a scan.
+void prepare_to_end();
+
 }  // namespace stillpoint

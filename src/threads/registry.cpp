@@ -3,7 +3,9 @@
 #include <stillpoint/system.hpp>
 
 #include "base/check.hpp"
+#include "os/outside_control.hpp"
 #include "os/spin.hpp"
+#include "os/thread_local.hpp"
 #include "os/threads.hpp"
 #include "threads/launches.hpp"
 #include "threads/parking.hpp"
@@ -12,15 +14,13 @@
 
 namespace stillpoint {
 
-__thread Thread* detail::current_thread = nullptr;
-
 namespace registry {
 namespace {
 
 using namespace std::chrono_literals;
 
 constinit Mutex mutex;
-constinit thread_local unsigned lock_depth = 0;
+SP_THREAD_LOCAL ThreadLocal<unsigned> lock_depth;
 constinit std::atomic<std::uint32_t> waiters{0};
 constinit std::atomic<unsigned> times_overtaken{0};
 constexpr unsigned kMostOvertakes = 8;
@@ -42,7 +42,7 @@ void remove(ThreadRecord& record) {
 // The caller is the thread that forked, unless the fork skipped the handlers and that thread has
 // created this one since. Then the main thread is the best guess.
 void forget_parents_threads() {
-  if (lock_depth++ == 0) {
+  if ((*lock_depth)++ == 0) {
     mutex.reset_after_fork();
     mutex.lock();
   }
@@ -64,7 +64,7 @@ void lock_contended() {
   waiters.fetch_add(1, std::memory_order_relaxed);
   mutex.lock();
   waiters.fetch_sub(1, std::memory_order_relaxed);
-  lock_depth = 1;
+  *lock_depth = 1;
 }
 
 }  // namespace
@@ -72,23 +72,28 @@ void lock_contended() {
 void notice_fork() { fork_detector.on_new_process(forget_parents_threads); }
 
 void lock() {
-  if (lock_depth == 0) notice_fork();
-  if (lock_depth > 0 || try_lock_patiently(mutex)) {
-    ++lock_depth;
+  if (*lock_depth == 0) notice_fork();
+  if (*lock_depth > 0 || try_lock_patiently(mutex)) {
+    ++*lock_depth;
   } else {
     acquire_in_blocking_region([] { lock_contended(); }, [] { unlock(); });
+  }
+  if (*lock_depth == 1 && os::any_thread_is_ending()) {
+    attached_threads.for_each([](ThreadRecord& thread) {
+      if (os::is_ending(thread.native_handle())) forget_if_ended(thread);
+    });
   }
 }
 
 void unlock() {
-  if (--lock_depth == 0) mutex.unlock();
+  if (--*lock_depth == 0) mutex.unlock();
 }
 
-bool is_locked_here() { return lock_depth > 0; }
+bool is_locked_here() { return *lock_depth > 0; }
 
 void let_waiters_pass() {
   const auto none_waits = [] { return waiters.load(std::memory_order_relaxed) == 0; };
-  if (lock_depth > 0 || none_waits()) return;
+  if (*lock_depth > 0 || none_waits()) return;
   const unsigned overtaken = times_overtaken.fetch_add(1, std::memory_order_relaxed) + 1;
   if (overtaken % kMostOvertakes != 0 || spin_until(none_waits, 10us)) return;
   for (int nap = 0; nap < 8 && !none_waits(); ++nap) os::sleep_for(20us);
@@ -100,8 +105,8 @@ const RuntimeHooks& hooks() { return runtime_hooks; }
 
 ThreadRecord* reserve_record() {
   if (!std::exchange(life_hooks_installed, true)) {
-    os::install_life_hooks(
-        {Thread::detach, prepare_fork, finish_fork_in_parent, finish_fork_in_child});
+    os::install_life_hooks({Thread::detach, prepare_to_end, prepare_fork, finish_fork_in_parent,
+                            finish_fork_in_child});
   }
   return records.take();
 }
@@ -109,10 +114,8 @@ ThreadRecord* reserve_record() {
 void release_record(ThreadRecord& record) { records.give_back(record); }
 
 void adopt(ThreadRecord& record, const os::SystemStack& stack) {
-  record.begin_life(stack);
   os::watch_thread_exit();
-  std::atomic_signal_fence(std::memory_order_release);
-  detail::current_thread = &record;
+  record.begin_life(os::current_thread_id(), os::retain_current_thread(), stack);
 }
 
 void enlist(ThreadRecord& record) {
@@ -123,6 +126,10 @@ void enlist(ThreadRecord& record) {
 void forget(ThreadRecord& record) {
   if (runtime_hooks.on_lost != nullptr) runtime_hooks.on_lost(record);
   remove(record);
+}
+
+void forget_if_ended(ThreadRecord& thread) {
+  if (!thread.held && os::has_ended(thread.native_handle())) forget(thread);
 }
 
 }  // namespace registry
@@ -148,7 +155,7 @@ void Thread::detach() {
     ThreadRecord& self = *ThreadRecord::current();
     if (const auto on_detach = registry::hooks().on_detach) on_detach(self);
     const registry::Lock lock;
-    detail::current_thread = nullptr;
+    os::unbind_current_thread();
     std::atomic_signal_fence(std::memory_order_seq_cst);
     registry::remove(self);
   });

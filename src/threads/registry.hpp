@@ -47,6 +47,8 @@ void enlist(ThreadRecord& record);
 
 // For a thread that ended without detaching.
 void forget(ThreadRecord& record);
+// The same, if the system says so and no request holds the thread.
+void forget_if_ended(ThreadRecord& thread);
 
 const RuntimeHooks& hooks();
 

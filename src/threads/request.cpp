@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/check.hpp"
+#include "os/outside_control.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
 #include "threads/event_log.hpp"
@@ -98,10 +99,9 @@ void StopRequest::interrupt(ThreadRecord& thread, os::Urgency urgency) {
   std::optional<os::InterruptsHeld> held;
   if (os::may_freeze(thread.interrupts, urgency)) held.emplace();
   Context& context = thread.frozen_context;
-  if (os::interrupt(thread.native_id(), thread.interrupts, urgency, context) ==
-      os::Interruption::kSent) {
-    return;
-  }
+  const auto result = os::interrupt(thread.native_id(), thread.interrupts, urgency, context);
+  if (result == os::Interruption::kSent) return;
+  if (result == os::Interruption::kFailed) return arrivals().request_retry();
   // It may have parked by itself just before it froze, or be about to.
   if (thread.state() == kRequested && refuses_to_stop(thread, context)) {
     arrivals().request_retry();
@@ -120,7 +120,8 @@ void StopRequest::nudge_stragglers(nanoseconds silence) {
   for (ThreadRecord** link = &held_; *link != nullptr;) {
     ThreadRecord& thread = **link;
     if (thread.state() == kRequested) {
-      if (urgency != os::Urgency::kAgain && !os::thread_exists(thread.native_id())) {
+      if (os::has_ended(thread.native_handle()) ||
+          (urgency != os::Urgency::kAgain && !os::thread_exists(thread.native_id()))) {
         *link = thread.next_held;
         withdraw(thread);
         registry::forget(thread);
@@ -212,6 +213,10 @@ void StopRequest::give_up() {
 }
 
 void StopRequest::describe_stall(TextWriter& text) const {
+  if (straggler_ == nullptr) {
+    text << "there is no memory to attach a thread";
+    return;
+  }
   const ThreadRecord& thread = *straggler_;
   text << "thread " << thread.id() << " (native id " << thread.native_id() << ", \""
        << thread.name().data() << "\") is still running: ";

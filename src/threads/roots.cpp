@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "os/outside_control.hpp"
 #include "os/thread_memory.hpp"
 #include "threads/fiber_table.hpp"
 #include "threads/launches.hpp"
@@ -37,12 +38,18 @@ class ThreadScanner {
       if (&region->entry == &context) continue;
       visit(AddressRange::of(region->entry.registers, sizeof context.registers));
     }
-    scan_stacks(context.sp(), context.stack_top());
+    const os::StackReport report = os::report_stack(thread_.native_handle());
+    const bool on_system_fiber = !report.bounds.empty() && report.bounds.end != own_.end;
+    if (report.context_is_stale || (on_system_fiber && !report.bounds.contains(context.sp()))) {
+      visit(os::committed_part(report.bounds));
+    }
+    scan_stacks(context.sp(), context.stack_top(),
+                on_system_fiber ? report.bounds : AddressRange{});
     os::visit_static_thread_locals(thread_.native_handle(), scanned_own_, visitor_.visit);
   }
 
  private:
-  void scan_stacks(Address sp, Address top) {
+  void scan_stacks(Address sp, Address top, AddressRange system_fiber) {
     const AddressRange alternate = thread_.alternate_in_use.contains(sp)
                                        ? thread_.alternate_in_use
                                        : thread_.declared_alternate;
@@ -55,8 +62,11 @@ class ThreadScanner {
       scan_own_stack(whole_own_stack());
     } else if (scan_registered_fiber(sp, top)) {
       scan_own_stack(own_stack_left_behind());
+    } else if (system_fiber.contains(sp)) {
+      visit_frames({top, system_fiber.end});
+      scan_own_stack(own_stack_left_behind());
     } else if (is_on_own_stack(sp)) {
-      const AddressRange live = own_.intersection({top, own_.end});
+      const AddressRange live = os::committed_part(own_.intersection({top, own_.end}));
       scan_own_stack(os::holds_carved_stack(live) ? whole_own_stack() : live);
     } else if (is_plausible_base(sp, top)) {
       visit_frames({top, thread_.stack_base()});
@@ -116,7 +126,7 @@ class ThreadScanner {
 
   bool scan_registered_fiber(Address sp, Address top) {
     const AddressRange stack = fibers().claim_running(sp);
-    if (!stack.empty()) visit_frames(stack.intersection({top, stack.end}));
+    if (!stack.empty()) visit_frames(os::committed_part(stack.intersection({top, stack.end})));
     return !stack.empty();
   }
 

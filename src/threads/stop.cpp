@@ -6,8 +6,10 @@
 #include <algorithm>
 
 #include "base/check.hpp"
+#include "os/outside_control.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
+#include "threads/discovery.hpp"
 #include "threads/parking.hpp"
 #include "threads/regions.hpp"
 #include "threads/registry.hpp"
@@ -56,11 +58,17 @@ class Fairness {
   bool owes_time_ = false;
 };
 
+// One that is running is found out when it is interrupted.
+void forget_if_ended_while_still(ThreadRecord& thread) {
+  if (thread.state() != ThreadState::kRunning) registry::forget_if_ended(thread);
+}
+
 // Runs `body` while `target` stands still.
 StopResult with_thread_held(ThreadRef target, nanoseconds patience,
                             FunctionRef<void(ThreadRecord&)> body) {
   registry::let_waiters_pass();
   const registry::Lock lock;
+  if (target.alive()) forget_if_ended_while_still(ThreadRecord::of(*target.get()));
   if (!target.alive()) return StopResult::kGone;
   ThreadRecord& thread = ThreadRecord::of(*target.get());
   if (&thread == Thread::current()) {
@@ -87,6 +95,9 @@ StoppedWorld::StoppedWorld(nanoseconds patience) {
   registry::let_waiters_pass();
   registry::lock();
   const Thread* self = Thread::current();
+  if (os::controls_from_outside()) registry::attached().for_each(forget_if_ended_while_still);
+  discovers_ = discovers_at_every_stop();
+  if (discovers_) os::hold_new_threads();
 
   unsigned others = 0;
   Fairness fairness;
@@ -97,20 +108,29 @@ StoppedWorld::StoppedWorld(nanoseconds patience) {
   fairness.repay();
 
   StopRequest request(others);
-  registry::awake().for_each([&](ThreadRecord& thread) {
-    if (&thread != self) request.ask(thread);
-  });
-  stopped_ = request.await(patience);
+  // Until no thread is left that could have created another.
+  for (bool again = true; again;) {
+    registry::awake().for_each([&](ThreadRecord& thread) {
+      if (&thread != self) request.ask(thread);
+    });
+    stopped_ = request.await(patience);
+    if (!stopped_ || !discovers_) break;
+    const std::optional<unsigned> discovered = discover_every_thread();
+    stopped_ = discovered.has_value();
+    again = discovered > 0U;
+  }
   held_ = request.held();
   if (stopped_) return;
   let_go(request.held());
   request.describe_stall(failure);
+  if (discovers_) os::admit_new_threads();
   registry::unlock();
 }
 
 StoppedWorld::~StoppedWorld() {
   if (!stopped_) return;
   let_go(static_cast<ThreadRecord*>(held_));
+  if (discovers_) os::admit_new_threads();
   registry::unlock();
 }
 
@@ -133,7 +153,9 @@ void StoppedWorld::visit_roots(const RootVisitor& visitor) const {
 const Context& StoppedThread::context() const { return ThreadRecord::of(thread_).still_context(); }
 
 bool StoppedThread::set_context(const Context& context) const {
-  if (!this->context().interrupted) return false;
+  if (!this->context().interrupted || os::report_stack(thread_.native_handle()).context_is_stale) {
+    return false;
+  }
   ThreadRecord& thread = ThreadRecord::of(thread_);
   Context& kept =
       thread.state() == ThreadState::kFrozen ? thread.frozen_context : *thread.parked_context;

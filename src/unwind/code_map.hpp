@@ -23,7 +23,7 @@ struct CodeMap {
 };
 
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): constinit rules that out.
-[[gnu::visibility("hidden")]] extern constinit CodeMap code_map;
+STILLPOINT_HIDDEN extern constinit CodeMap code_map;
 
 // `code` is scrap when the result is false.
 inline bool find_registered_code(Address address, RegisteredCode& code) {

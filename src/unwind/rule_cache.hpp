@@ -12,6 +12,8 @@
 // goes without the cache. So both may run in a signal handler that interrupted the other.
 #pragma once
 
+#include <stillpoint/export.h>
+
 #include <stillpoint/address.hpp>
 
 #include <atomic>
@@ -143,7 +145,7 @@ class RuleCache {
   static RuleCache* create();
 
   // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): constinit rules that out.
-  [[gnu::visibility("hidden")]] static constinit std::atomic<RuleCache*> instance_;
+  STILLPOINT_HIDDEN static constinit std::atomic<RuleCache*> instance_;
   Line lines_[kLines];
 };
 

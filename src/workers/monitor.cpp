@@ -3,12 +3,17 @@
 #include <stillpoint/sync.hpp>
 #include <stillpoint/workers.hpp>
 
+#include "os/thread_local.hpp"
 #include "os/threads.hpp"
 #include "threads/regions.hpp"
 
 namespace stillpoint {
 
 using std::chrono::nanoseconds;
+
+namespace {
+SP_THREAD_LOCAL ThreadLocal<bool> on_monitor;
+}
 
 class Monitor {
  public:
@@ -48,7 +53,7 @@ class Monitor {
 
   void join() {
     forget_parent();
-    if (on_monitor) return;
+    if (*on_monitor) return;
     mutex_.lock();
     ++closers_;
     ring();
@@ -91,7 +96,7 @@ class Monitor {
   }
 
   void serve() {
-    on_monitor = true;
+    *on_monitor = true;
     const ScopedLock lock(mutex_);
     while (first_ != nullptr) {
       const nanoseconds left = closers_ > 0 ? nanoseconds::zero() : first_->due_ - monotonic_time();
@@ -115,8 +120,6 @@ class Monitor {
       closers_ = 0;
     });
   }
-
-  static inline constinit thread_local bool on_monitor = false;
 
   Mutex mutex_;
   Duty* first_ = nullptr;  // The pending duties, soonest first.

@@ -81,4 +81,8 @@ GC_API GC_sp_corrector_proc GC_get_sp_corrector(void);
 
 GC_END_C_
 
+#ifdef _WIN32
+#include "win32.h"
+#endif
+
 #include "../gc_pthread_redirects.h"

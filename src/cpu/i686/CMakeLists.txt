@@ -1,7 +1,7 @@
-target_sources(stillpoint_objects PRIVATE
-  context_call.S
-  ../x86/${STILLPOINT_OS}_context.cpp
-  unwind.S
-)
+if(WIN32)
+  target_sources(stillpoint_objects PRIVATE windows_call.S windows_context.cpp unwind.S)
+else()
+  target_sources(stillpoint_objects PRIVATE context_call.S ../x86/${STILLPOINT_OS}_context.cpp unwind.S)
+endif()
 
 target_include_directories(stillpoint_objects PRIVATE .)

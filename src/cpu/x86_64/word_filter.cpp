@@ -2,9 +2,11 @@
 
 #include <immintrin.h>
 
+#ifndef _WIN32
 #define _Bool bool  // glibc 2.36 uses it there, and strict C++ has none.
 #include <sys/platform/x86.h>
 #undef _Bool
+#endif
 
 #include <algorithm>
 #include <array>
@@ -86,14 +88,27 @@ filter_words_by_four(std::span<const AddressRange> ranges, Address base, std::si
 constexpr WordFilter kFilters[] = {filter_words_by_eight, filter_words_by_four,
                                    filter_words_one_by_one};
 
+#ifdef _WIN32
+bool has_avx2() { return __builtin_cpu_supports("avx2"); }
+bool has_bmi2() { return __builtin_cpu_supports("bmi2"); }
+bool has_vbmi2() {
+  __builtin_cpu_init();  // A constructor of the program may come before the compiler's own.
+  return __builtin_cpu_supports("avx512vbmi2");
+}
+#else
+// The C library has already asked the CPU; under a hypervisor, each question is a slow trap.
+bool has_avx2() { return CPU_FEATURE_ACTIVE(AVX2); }
+bool has_bmi2() { return CPU_FEATURE_ACTIVE(BMI2); }
+bool has_vbmi2() { return CPU_FEATURE_ACTIVE(AVX512_VBMI2); }
+#endif
+
 }  // namespace
 
-// The C library has already asked the CPU; under a hypervisor, each question is a slow trap.
 // VBMI2 stands for the generations whose clock does not drop at 512-bit instructions.
-bool has_wide_lanes() { return CPU_FEATURE_ACTIVE(AVX512_VBMI2) && CPU_FEATURE_ACTIVE(BMI2); }
+bool has_wide_lanes() { return has_vbmi2() && has_bmi2(); }
 
 std::span<const WordFilter> word_filters() {
-  return std::span(kFilters).subspan(has_wide_lanes() ? 0 : CPU_FEATURE_ACTIVE(AVX2) ? 1 : 2);
+  return std::span(kFilters).subspan(has_wide_lanes() ? 0 : has_avx2() ? 1 : 2);
 }
 
 }  // namespace stillpoint::cpu

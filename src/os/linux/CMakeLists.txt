@@ -10,6 +10,7 @@ target_sources(stillpoint_objects PRIVATE
   launcher.cpp
   memory.cpp
   module_lookup.cpp
+  outside_control.cpp
   report.cpp
   roll_call.cpp
   signal_stack.cpp

@@ -90,6 +90,8 @@ bool discard_pages(AddressRange range) {
   return madvise(pointer_to(range.begin), range.size(), MADV_DONTNEED) == 0;
 }
 
+void trim_pages(AddressRange range) { discard_pages(range); }
+
 void prefer_huge_pages(AddressRange range) {
   madvise(pointer_to(range.begin), range.size(), MADV_HUGEPAGE);
 }

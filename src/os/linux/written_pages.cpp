@@ -69,6 +69,8 @@ bool WrittenPages::is_ours(const Handle& handle) {
          status.st_dev == handle.device && status.st_ino == handle.inode;
 }
 
+void WrittenPages::prepare(AddressRange, bool) {}
+
 const char* WrittenPages::open(bool even_in_sandbox) {
   close();
   even_in_sandbox_ = even_in_sandbox;

@@ -1,0 +1,17 @@
+target_sources(stillpoint_objects PRIVATE
+  ../common.cpp
+  helper_thread.cpp
+  interrupts.cpp
+  life.cpp
+  memory.cpp
+  modules.cpp
+  report.cpp
+  stacks.cpp
+  suspension.cpp
+  system.cpp
+  thread_table.cpp
+  threads.cpp
+  waits.cpp
+  written_pages.cpp
+)
+include(unwinding.cmake)
