@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -69,7 +70,10 @@ AddressRange find_vacant_range(std::size_t bytes) {
   // executable sits at two thirds, which leaves the second quarter alone. With 32 bits, text and
   // the executable are there, and the third is better.
   const Address quarter = getauxval(AT_RANDOM) / 4;
-  if (bytes <= quarter / 2) {
+  // Some 64-bit systems have addresses of only 39 or 40 bits.
+  if (sizeof(Address) == 8 && quarter >> 35 != 0)
+    bytes = std::min(bytes, align_down(quarter / 8 * 7, kHugePage));
+  if (bytes <= quarter / 8 * 7) {
     const Address choices = (quarter - bytes) / kHugePage;
     const Address begin = align_up(sizeof(Address) == 4 ? 2 * quarter : quarter, kHugePage) +
                           process_random() % choices * kHugePage;
