@@ -15,6 +15,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "os/linux/emulator.hpp"
 #include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/threads.hpp"
@@ -88,7 +89,8 @@ void die_on_return(int signal, siginfo_t* info, ucontext_t& context) {
   unwrapped_sigaction(signal, &by_default, nullptr);
   sigdelset(&context.uc_sigmask, signal);
   const auto self = static_cast<pid_t>(current_thread_id());
-  if (system_call(SYS_rt_tgsigqueueinfo, process_id(), self, signal, info) != 0) {
+  // qemu would take the details of a fault for a fault of its own.
+  if (is_emulated() || system_call(SYS_rt_tgsigqueueinfo, process_id(), self, signal, info) != 0) {
     system_call(SYS_tgkill, process_id(), self, signal);
   }
 }
