@@ -20,6 +20,7 @@ struct Command {
   Environment environment{};
   std::filesystem::path directory{};  // Empty for the launcher's own.
   bool one_cpu = false;
+  std::string process_id_variable{};  // If not empty, it is set to the id that the program gets.
 };
 
 // A null stream is the launcher's own.

@@ -33,6 +33,20 @@ class ScratchFile {
   int descriptor_;
 };
 
+// A private folder, which goes with all that is in it.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 // Creates an empty file with a fresh name. Anyone may write to it, in case a program changes user.
 std::filesystem::path create_drop_box();
 

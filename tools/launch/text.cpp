@@ -28,6 +28,24 @@ std::string ratio(double value) {
   return std::isfinite(value) ? fixed(value, value < 10 ? 2 : 1) + "x" : "-";
 }
 
+std::string printable(std::string_view text) {
+  std::string safe;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    const bool is_wide_control =
+        byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
+    if (is_wide_control) byte = text[++i];
+    if (byte < ' ' || byte == 0x7f || is_wide_control) {
+      char escape[5];
+      std::snprintf(escape, sizeof escape, "\\x%02x", byte);
+      safe += escape;
+    } else {
+      safe += static_cast<char>(byte);
+    }
+  }
+  return safe;
+}
+
 std::string markdown(const Table& table) {
   std::vector<std::size_t> widths(table.front().size(), 3);
   for (const auto& row : table) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stillpoint::launch {
@@ -11,6 +12,9 @@ std::string figure(double value);
 
 // "2.50x".
 std::string ratio(double value);
+
+// With control characters escaped. Names are other people's, and must not drive a terminal.
+std::string printable(std::string_view text);
 
 // Markdown that also lines up in a terminal. The first row is the heading; all columns but the
 // first are aligned right.

@@ -1,13 +1,13 @@
 #include "crash_dump.hpp"
 
 #include <strings.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <stdexcept>
 
+#include "files.hpp"
 #include "launch/injection.hpp"
 #include "shim/settings.hpp"
 
@@ -19,29 +19,6 @@ namespace fs = std::filesystem;
 // The others cannot be caught, report crashes, or are the thread layer's own.
 constexpr int kRequestSignals[] = {SIGQUIT, SIGUSR1, SIGUSR2, SIGHUP, SIGINT, SIGTERM};
 
-int parse_signal(const std::string& word) {
-  std::string choices;
-  for (const int signal : kRequestSignals) {
-    const std::string name = sigabbrev_np(signal);
-    for (const std::string& spelling : {name, "SIG" + name, std::to_string(signal)}) {
-      if (strcasecmp(word.c_str(), spelling.c_str()) == 0) return signal;
-    }
-    choices += " " + name;
-  }
-  throw std::runtime_error("cannot dump on signal '" + word + "'; the choices are" + choices);
-}
-
-// Better said now than when the program has crashed.
-void check_writable(const fs::path& file) {
-  const auto refuse = [&](const std::string& why) {
-    throw std::runtime_error("cannot write a dump to '" + file.string() + "': " + why);
-  };
-  if (!file.has_filename()) refuse("that is not the name of a file");
-  if (fs::is_directory(file)) refuse("it is a directory");
-  const fs::path holder = fs::exists(file) ? file : fs::absolute(file).parent_path() / ".";
-  if (access(holder.c_str(), W_OK) != 0) refuse(std::strerror(errno));
-}
-
 // The program and its children may change directory. A percent sign in ours is no pattern.
 std::string absolute_pattern(const fs::path& file) {
   std::string directory;
@@ -52,12 +29,25 @@ std::string absolute_pattern(const fs::path& file) {
 
 }  // namespace
 
+int parse_signal(const std::string& word, const std::string& action) {
+  std::string choices;
+  for (const int signal : kRequestSignals) {
+    const std::string name = sigabbrev_np(signal);
+    for (const std::string& spelling : {name, "SIG" + name, std::to_string(signal)}) {
+      if (strcasecmp(word.c_str(), spelling.c_str()) == 0) return signal;
+    }
+    choices += " " + name;
+  }
+  throw std::runtime_error("cannot " + action + " on signal '" + word + "'; the choices are" +
+                           choices);
+}
+
 void arrange_dumps(const std::string& file, const std::string& signal,
                    launch::Environment& environment) {
-  check_writable(file);
+  check_writable(file, "a dump");
   environment[shim::kDumpFileVariable] = absolute_pattern(file);
   if (!signal.empty())
-    environment[shim::kDumpSignalVariable] = std::to_string(parse_signal(signal));
+    environment[shim::kDumpSignalVariable] = std::to_string(parse_signal(signal, "dump"));
   launch::inject(launch::find_own_library(shim::kLibrary), environment);
 }
 

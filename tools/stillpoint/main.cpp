@@ -6,16 +6,22 @@
 #include <memory>
 
 #include "compare.hpp"
+#include "export.hpp"
 #include "launch/process.hpp"
 #include "launch/text.hpp"
+#include "report.hpp"
 #include "run.hpp"
 #include "show.hpp"
+#include "why.hpp"
 
 namespace stillpoint::command {
 namespace {
 
 // As for env and timeout: a status that programs seldom use themselves.
 constexpr int kOwnFailure = 125;
+
+constexpr std::size_t kDefaultSampleBytes = std::size_t{512} << 10;
+constexpr const char* kDefaultSnapshot = "stillpoint.snapshot";
 
 // Everything from the program's name on belongs to the program. CLI11 would read "[a,b]" as a
 // list and "++" as an instruction, so it is shown only what comes before "--".
@@ -42,11 +48,41 @@ CLI::App& add_launcher(CLI::App& app, const std::string& name, const std::string
                        " [OPTIONS] -- PROGRAM [ARGUMENTS...]");
 }
 
+void add_inspection(CLI::App& command, CLI::Option* exec, InspectionOptions& options) {
+  const auto add_file = [&](const std::string& name, auto& file, const std::string& description) {
+    return command.add_option(name, file, description)->type_name("FILE");
+  };
+  command
+      .add_flag("--stats", options.stats, "At the end, summarise collections, pauses and memory")
+      ->excludes(exec);
+  add_file("--stats-json", options.stats_json, "The same as JSON; - is standard output")
+      ->excludes(exec);
+  add_file("--trace", options.trace, "Write a trace for Perfetto")->excludes(exec);
+  add_file("--record", options.recording, "Keep the collector's events, for export and report");
+  add_file("--snapshot", options.snapshot, "At exit, write the graph of live objects, for why");
+  command
+      .add_option("--snapshot-on", options.snapshot_signal,
+                  "Also write FILE.1, FILE.2 and so on at this signal")
+      ->type_name("SIGNAL");
+  command.add_flag_callback(
+      "--sample-allocations",
+      [&options] {
+        if (options.sample_bytes == 0) options.sample_bytes = kDefaultSampleBytes;
+      },
+      "Put allocation sites in the snapshot");
+  command
+      .add_option("--sample-every", options.sample_bytes,
+                  "The same, with a sample for each SIZE instead of 512K")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(std::size_t{1}, std::size_t{1} << 30).description(""))
+      ->type_name("SIZE");
+}
+
 void add_run(CLI::App& app, const CommandLine& line) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command = add_launcher(app, "run", "Run a libgc program on Stillpoint's collector");
-  command.add_flag("--exec", options->exec,
-                   "Become the program, and do not check that it uses the collector");
+  CLI::Option* exec = command.add_flag(
+      "--exec", options->exec, "Become the program, and do not check that it uses the collector");
   CLI::Option* dump = command.add_option(
       "--crash-dump", options->dump_file,
       "If any program crashes, dump its threads to FILE (%p is its process id); implies --exec");
@@ -54,7 +90,13 @@ void add_run(CLI::App& app, const CommandLine& line) {
   command.add_option("--dump-on", options->dump_signal, "Also dump, and go on, at this signal")
       ->type_name("SIGNAL")
       ->needs(dump);
+  add_inspection(command, exec, options->inspection);
   command.callback([options, &line] {
+    InspectionOptions& inspection = options->inspection;
+    if (!inspection.snapshot &&
+        (inspection.sample_bytes != 0 || !inspection.snapshot_signal.empty())) {
+      inspection.snapshot = kDefaultSnapshot;
+    }
     options->command = line.required_program();
     run(*options);
   });
@@ -82,6 +124,52 @@ void add_show(CLI::App& app) {
   command.callback([options] { show(*options); });
 }
 
+void add_why(CLI::App& app) {
+  const auto options = std::make_shared<WhyOptions>();
+  CLI::App& command = *app.add_subcommand("why", "Say what retains the memory in a heap snapshot");
+  command.add_option("FILE", options->file, "The snapshot, from run --snapshot")->required();
+  command.add_option("SUBJECT", options->subject,
+                     "The address of one object; or a later snapshot, to see what grew");
+  command.add_option("-n,--top", options->top, "Entries in each list")
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  command.callback([options] { why(*options); });
+}
+
+void add_report(CLI::App& app, const CommandLine& line) {
+  struct Options {
+    std::vector<std::string> files;
+    std::string output = "stillpoint-report.html";
+  };
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = add_launcher(
+      app, "report", "Make one HTML page of the heap over time, pauses and top retainers");
+  command.add_option("FILES", options->files,
+                     "In place of a program: a recording, a snapshot or both");
+  command.add_option("-o,--output", options->output, "The page")->capture_default_str();
+  command.callback([options, &line] {
+    if (options->files.empty() == line.program.empty()) {
+      throw CLI::ValidationError("A report needs either files or a program after --");
+    }
+    if (line.program.empty()) return write_report(options->files, options->output);
+    RunOptions reported;
+    reported.command = line.program;
+    reported.inspection.report = options->output;
+    reported.inspection.sample_bytes = kDefaultSampleBytes;
+    run(reported);
+  });
+}
+
+void add_export(CLI::App& app) {
+  const auto options = std::make_shared<ExportOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "export", "Turn a recording into statistics or a trace, or a snapshot into a profile");
+  command.add_option("FORMAT", options->format)->required()->check(CLI::IsMember(export_formats()));
+  command.add_option("FILE", options->file, "The recording or the snapshot")->required();
+  command.add_option("-o,--output", options->output, "A file, instead of standard output");
+  command.callback([options] { export_file(*options); });
+}
+
 std::string explain_usage_error(const CLI::App* app, const CLI::Error& error) {
   std::string text = std::string("stillpoint: ") + error.what() + "\n";
   const auto chosen = app->get_subcommands();
@@ -99,6 +187,9 @@ int dispatch(int argc, char** argv) {
   app.failure_message(explain_usage_error);
   add_run(app, line);
   add_compare(app, line, status);
+  add_why(app);
+  add_report(app, line);
+  add_export(app);
   add_show(app);
   try {
     app.parse(line.own_count, argv);

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "inspection.hpp"
+
 namespace stillpoint::command {
 
 struct RunOptions {
@@ -12,6 +14,7 @@ struct RunOptions {
   bool exec = false;
   std::optional<std::string> dump_file;
   std::string dump_signal;
+  InspectionOptions inspection;
 };
 
 // Ends this process the way the program ended.

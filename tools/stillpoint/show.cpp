@@ -12,33 +12,18 @@
 #include <iostream>
 #include <sstream>
 
+#include "launch/text.hpp"
 #include "symbolizer.hpp"
 
 namespace stillpoint::command {
 namespace {
 
 using Json = nlohmann::json;
+using launch::printable;
 
 struct Damage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
-
-// The names in a dump are other people's, and must not be able to drive a terminal.
-std::string printable(std::string_view text) {
-  std::ostringstream out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    const bool is_wide_control =
-        byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
-    if (is_wide_control) byte = text[++i];
-    if (byte < ' ' || byte == 0x7f || is_wide_control) {
-      out << "\\x" << std::hex << std::setw(2) << std::setfill('0') << unsigned{byte};
-    } else {
-      out << byte;
-    }
-  }
-  return out.str();
-}
 
 // A part of the document that knows its own place, so that a complaint can name it.
 class Node {

@@ -17,6 +17,11 @@ using Malloced = std::unique_ptr<T, decltype([](void* memory) { std::free(memory
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
+// Without its version. Crystal's names have that separator for other reasons, after a star.
+std::string plain_name(const std::string& symbol) {
+  return symbol.starts_with('*') ? symbol : demangle(symbol.substr(0, symbol.find('@')));
+}
+
 std::string name_of(Dwarf_Die& function) {
   Dwarf_Attribute attribute;
   const char* linked =
@@ -60,7 +65,7 @@ class Symbolizer::Module {
     if (module_ == nullptr) throw std::runtime_error("cannot be read: " + text_of(dwfl_errmsg(-1)));
     dwfl_report_end(session_.get(), nullptr, nullptr);
     if (!build_id.empty() && build_id != own_build_id()) {
-      throw std::runtime_error("has been rebuilt since the dump");
+      throw std::runtime_error("has been rebuilt since the dump or snapshot");
     }
   }
 
@@ -70,7 +75,32 @@ class Symbolizer::Module {
     return entry->second;
   }
 
+  // libdw searches all the symbols for each address, and a large array has many.
+  std::string find_variable(std::uint64_t address) {
+    if (!std::exchange(knows_variables_, true)) learn_variables();
+    const auto found = variables_.upper_bound(address);
+    if (found == variables_.end() || address < found->second.start) return "";
+    return plain_name(found->second.name);
+  }
+
  private:
+  struct Variable {
+    std::uint64_t start;
+    const char* name;
+  };
+
+  void learn_variables() {
+    for (int i = dwfl_module_getsymtab(module_); i-- > 0;) {
+      GElf_Sym symbol;
+      GElf_Addr start = 0;
+      const char* name =
+          dwfl_module_getsym_info(module_, i, &symbol, &start, nullptr, nullptr, nullptr);
+      if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_size != 0) {
+        variables_.try_emplace(start + symbol.st_size, Variable{start, name});
+      }
+    }
+  }
+
   std::string own_build_id() const {
     const unsigned char* bytes = nullptr;
     GElf_Addr address = 0;
@@ -107,22 +137,22 @@ class Symbolizer::Module {
 
     GElf_Off inside = 0;
     GElf_Sym symbol;
-    const std::string name = text_of(
-        dwfl_module_addrinfo(module_, address, &inside, &symbol, nullptr, nullptr, nullptr));
-    places.back().function = demangle(name.substr(0, name.find('@')));
+    places.back().function = plain_name(text_of(
+        dwfl_module_addrinfo(module_, address, &inside, &symbol, nullptr, nullptr, nullptr)));
     return places;
   }
 
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, dwfl_end};
   Dwfl_Module* module_ = nullptr;
   std::map<std::uint64_t, std::vector<SourcePlace>> known_;
+  bool knows_variables_ = false;
+  std::map<std::uint64_t, Variable> variables_;  // By their ends.
 };
 
 Symbolizer::Symbolizer() = default;
 Symbolizer::~Symbolizer() = default;
 
-std::vector<SourcePlace> Symbolizer::find(const std::string& path, const std::string& build_id,
-                                          std::uint64_t offset) {
+Symbolizer::Module* Symbolizer::open(const std::string& path, const std::string& build_id) {
   const auto [entry, is_new] = modules_.try_emplace({path, build_id});
   // The kernel's own module has a name and no file.
   if (is_new && path.find('/') != std::string::npos) {
@@ -132,7 +162,19 @@ std::vector<SourcePlace> Symbolizer::find(const std::string& path, const std::st
       problems_.push_back(path + " " + problem.what());
     }
   }
-  return entry->second ? entry->second->find(offset) : std::vector<SourcePlace>{};
+  return entry->second.get();
+}
+
+std::vector<SourcePlace> Symbolizer::find(const std::string& path, const std::string& build_id,
+                                          std::uint64_t offset) {
+  Module* module = open(path, build_id);
+  return module != nullptr ? module->find(offset) : std::vector<SourcePlace>{};
+}
+
+std::string Symbolizer::find_variable(const std::string& path, const std::string& build_id,
+                                      std::uint64_t offset) {
+  Module* module = open(path, build_id);
+  return module != nullptr ? module->find_variable(offset) : "";
 }
 
 }  // namespace stillpoint::command

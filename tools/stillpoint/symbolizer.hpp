@@ -26,11 +26,19 @@ class Symbolizer {
   std::vector<SourcePlace> find(const std::string& path, const std::string& build_id,
                                 std::uint64_t offset);
 
+  // The variable around the offset, or nothing.
+  std::string find_variable(const std::string& path, const std::string& build_id,
+                            std::uint64_t offset);
+
   // Why files were of no use.
   const std::vector<std::string>& problems() const { return problems_; }
 
  private:
   class Module;
+
+  // Null if the file is of no use.
+  Module* open(const std::string& path, const std::string& build_id);
+
   std::map<std::pair<std::string, std::string>, std::unique_ptr<Module>> modules_;
   std::vector<std::string> problems_;
 };

@@ -33,6 +33,9 @@ bool redirect(const ScratchFile* file, int stream) {
 // Returns only on failure, with the error number.
 int execute(const Command& command, const Streams& streams) {
   for (const auto& [name, value] : command.environment) setenv(name.c_str(), value.c_str(), 1);
+  if (!command.process_id_variable.empty()) {
+    setenv(command.process_id_variable.c_str(), std::to_string(getpid()).c_str(), 1);
+  }
   std::vector<char*> arguments;
   arguments.reserve(command.arguments.size() + 1);
   for (const std::string& word : command.arguments) {

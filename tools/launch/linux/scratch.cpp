@@ -17,11 +17,17 @@ struct NamedFile {
   int descriptor;
 };
 
-NamedFile create_temporary() {
+constexpr const char* kNamePattern = "/stillpoint-XXXXXX";
+
+// Absolute, so that a name stays good when a program changes directory.
+std::string temporary_folder() {
   const char* chosen = std::getenv("TMPDIR");
-  // Absolute, so that the name stays good when a program changes directory.
-  const std::string folder = std::filesystem::absolute(chosen && *chosen ? chosen : "/tmp");
-  std::string path = folder + "/stillpoint-XXXXXX";
+  return std::filesystem::absolute(chosen && *chosen ? chosen : "/tmp");
+}
+
+NamedFile create_temporary() {
+  const std::string folder = temporary_folder();
+  std::string path = folder + kNamePattern;
   const std::string what = "cannot create a temporary file in " + folder;
   const int first = or_throw(mkostemp(path.data(), O_CLOEXEC), what);
   // If a standard stream is closed, the file must not take its place.
@@ -78,6 +84,19 @@ std::string ScratchFile::read(std::uint64_t offset, std::size_t limit) const {
   text.resize(or_throw(pread(descriptor_, text.data(), limit, static_cast<off_t>(offset)),
                        "cannot read a temporary file"));
   return text;
+}
+
+ScratchFolder::ScratchFolder() {
+  const std::string folder = temporary_folder();
+  const std::string what = "cannot create a temporary folder in " + folder;
+  std::string path = folder + kNamePattern;
+  or_throw(mkdtemp(path.data()) != nullptr ? 0 : -1, what);
+  path_ = path;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 std::filesystem::path create_drop_box() {
