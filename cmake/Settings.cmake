@@ -69,7 +69,7 @@ endfunction()
 # Linking with the C driver turns any use of libstdc++ into a link error. Binding at load time
 # keeps the loader out of signal handlers and stopped worlds.
 function(stillpoint_add_shared_library name objects)
-  add_library(${name} SHARED $<TARGET_OBJECTS:${objects}>)
+  add_library(${name} SHARED $<TARGET_OBJECTS:${objects}> ${STILLPOINT_SHARED_ONLY_SOURCES})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
   target_include_directories(${name} INTERFACE
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<BUILD_INTERFACE:${STILLPOINT_CPU_INCLUDE}>")
@@ -78,10 +78,9 @@ function(stillpoint_add_shared_library name objects)
     target_link_options(${name} PRIVATE -static-libgcc LINKER:--build-id)
     return()
   endif()
-  target_link_options(${name} PRIVATE
-    "LINKER:-z,now,-z,nodelete,-z,noexecstack,--as-needed")
-  if(NOT STILLPOINT_ZIG)  # Its driver refuses this one.
-    target_link_options(${name} PRIVATE "LINKER:-Bsymbolic-functions")
+  target_link_options(${name} PRIVATE "LINKER:-z,now,-z,nodelete,-z,noexecstack")
+  if(NOT STILLPOINT_ZIG)  # Its driver refuses these.
+    target_link_options(${name} PRIVATE "LINKER:-Bsymbolic-functions,--as-needed")
   endif()
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${name} PRIVATE "LINKER:--no-undefined")

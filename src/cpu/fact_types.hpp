@@ -8,6 +8,9 @@
 
 namespace stillpoint::cpu {
 
+// A word of a structure that the kernel fills.
+using Word [[gnu::may_alias]] = std::uintptr_t;
+
 // `count` numbers from `first` on, `step` apart, each given `times`.
 struct Run {
   unsigned first;

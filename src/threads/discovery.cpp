@@ -61,7 +61,8 @@ Discovery discover() {
   registry::attached().for_each([&](const Thread& thread) {
     listed_all = listed_all && known.push_back(thread.native_id());
   });
-  std::ranges::sort(known);
+  // libc++ keeps the plain sort of integers in its library.
+  std::ranges::sort(known, [](NativeId a, NativeId b) { return a < b; });
 
   unsigned discovered = 0;
   os::for_each_thread_in_process([&](NativeId id) {

@@ -15,13 +15,46 @@
 #include "os/linux/cpu_glue.hpp"
 
 namespace stillpoint {
+namespace cpu::defaults {
+
+// A CPU may keep part of its position in another register.
+inline Address read_ip(const Word* slot) { return *slot; }
+inline void write_ip(Word* slot, Address ip) { *slot = ip; }
+
+}  // namespace cpu::defaults
+
 namespace {
 
 // calls.S relies on these.
-static_assert(cpu::kInstructionPointer == 32 && offsetof(Context, registers) == 0 &&
+static_assert(offsetof(Context, registers) == 0 &&
               sizeof(Context) == (cpu::kRegisterCount + 3) * sizeof(Address));
 
-using Word [[gnu::may_alias]] = Address;
+using cpu::Word;
+
+// The registers of a signal or of ptrace, where `slots` says which word holds each.
+Context read_registers(const void* words, std::span<const std::uint16_t> slots) {
+  Context context;
+  for (unsigned number = 0; number < slots.size(); ++number) {
+    const Word* slot = static_cast<const Word*>(words) + slots[number];
+    context.set(number, number == cpu::kInstructionPointer ? cpu::read_ip(slot) : *slot);
+  }
+  context.interrupted = true;
+  return context;
+}
+
+// Only what differs is written, since some numbers share a word.
+void write_registers(const Context& context, void* words, std::span<const std::uint16_t> slots) {
+  const Context before = read_registers(words, slots);
+  for (unsigned number = 0; number < slots.size(); ++number) {
+    Word* slot = static_cast<Word*>(words) + slots[number];
+    if (context.get(number) == before.get(number)) continue;
+    if (number == cpu::kInstructionPointer) {
+      cpu::write_ip(slot, context.ip());
+    } else {
+      *slot = context.get(number);
+    }
+  }
+}
 
 // The same for every thread. The descriptor lies below the thread pointer, and the blocks above.
 Address tls_blocks_of(Address descriptor) {
@@ -32,22 +65,13 @@ Address tls_blocks_of(Address descriptor) {
 }  // namespace
 
 Context Context::from_signal(const void* system_context) {
-  Context context;
-  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    context.set(number, static_cast<const Word*>(system_context)[cpu::kSignalFrameSlot[number]]);
-  }
+  Context context = read_registers(system_context, cpu::kSignalFrameSlot);
   context.vector_state = cpu::vector_state_of(*static_cast<const ucontext_t*>(system_context));
-  context.interrupted = true;
   return context;
 }
 
-// Only what differs is written, since some numbers share a word.
 void Context::apply_to_signal(void* system_context) const {
-  const Context before = from_signal(system_context);
-  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    if (get(number) == before.get(number)) continue;
-    static_cast<Word*>(system_context)[cpu::kSignalFrameSlot[number]] = get(number);
-  }
+  write_registers(*this, system_context, cpu::kSignalFrameSlot);
 }
 
 namespace os {
@@ -79,28 +103,20 @@ Address coroutine_return_address() {
   swapcontext(&caller, &coroutine);
   explicit_bzero(stack, sizeof stack);
   explicit_bzero(contexts, sizeof contexts);
-  return std::exchange(result, 0);
+  return cpu::code_address(std::exchange(result, 0));
 }
 
 constinit const std::span<const long> kVectorRegisterSets = cpu::kVectorSets;
 
 // The registers past those that ptrace counts as general are only in the vector state.
 Context context_from_traced(const TracedRegisters& traced) {
-  Context context;
-  for (unsigned number = 0; number < cpu::kTracedSlot.size(); ++number) {
-    context.set(number, traced.words[cpu::kTracedSlot[number]]);
-  }
-  context.interrupted = true;
-  return context;
+  return read_registers(traced.words, cpu::kTracedSlot);
 }
 
 void apply_to_traced(const Context& context, TracedRegisters& traced) {
-  const Context before = context_from_traced(traced);
-  for (unsigned number = 0; number < cpu::kTracedSlot.size(); ++number) {
-    if (context.get(number) == before.get(number)) continue;
-    traced.words[cpu::kTracedSlot[number]] = context.get(number);
-  }
-  if (context.ip() != before.ip()) cpu::forget_system_call(traced.words);
+  const bool jumps = context.ip() != context_from_traced(traced).ip();
+  write_registers(context, traced.words, cpu::kTracedSlot);
+  if (jumps) cpu::forget_system_call(traced.words);
 }
 
 __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long

@@ -102,12 +102,16 @@ bool settle_modules() {
   return true;
 }
 
+bool is_libc(const ElfImage& module) {
+  return !module.readable_segment_at(address_of(_dl_debug_addr)).empty();
+}
+
 Address libc_export(std::string_view name) {
   Address found = 0;
   for_each_module([&](const ListedModule& module) {
-    const bool is_libc = !module.image.readable_segment_at(address_of(_dl_debug_addr)).empty();
-    if (is_libc) found = module.image.find_export(name);
-    return !is_libc;
+    if (!is_libc(module.image)) return true;
+    found = module.image.find_export(name);
+    return false;
   });
   SP_CHECK(found != 0, "musl does not export ", name);
   return found;

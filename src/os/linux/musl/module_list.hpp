@@ -34,6 +34,8 @@ void for_each_module(FunctionRef<bool(const ListedModule&)> visit);
 // Waits for any dlopen that is under way. False if there was nothing to do.
 bool settle_modules();
 
+bool is_libc(const ElfImage& module);
+
 // What musl itself exports under `name`, whoever wraps it.
 Address libc_export(std::string_view name);
 
