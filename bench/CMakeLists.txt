@@ -25,6 +25,7 @@ add_subdirectory(threads)
 add_subdirectory(calls)
 add_subdirectory(scale)
 add_subdirectory(unwind)
+add_subdirectory(inspection)
 
 file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/bench/catalog.tsv"
      CONTENT "$<GENEX_EVAL:$<TARGET_PROPERTY:benchmarks,CATALOG>>")

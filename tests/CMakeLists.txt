@@ -35,6 +35,10 @@ target_link_libraries(gc_internals PUBLIC stillpoint)
 add_subdirectory(heap)
 add_subdirectory(collect)
 
+if(STILLPOINT_BUILD_TOOLS)
+  add_subdirectory(analysis)
+endif()
+
 # These load the collector into programs that were built without a sanitizer.
 if(STILLPOINT_BUILD_TOOLS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_subdirectory(clients)

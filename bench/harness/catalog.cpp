@@ -98,4 +98,10 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
+Catalog default_catalog(int percent) {
+  const std::filesystem::path source = STILLPOINT_SOURCE_DIR;
+  return {launch::own_executable().parent_path() / "../bench/catalog.tsv", source / "bench/clients",
+          source / "build/workloads", percent};
+}
+
 }  // namespace stillpoint::bench

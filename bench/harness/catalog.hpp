@@ -44,6 +44,9 @@ struct Catalog {
   void prepare(const std::vector<Benchmark>& benchmarks) const;
 };
 
+// That of the build tree which this program is in.
+Catalog default_catalog(int percent = kFullSize);
+
 std::vector<std::string> split(const std::string& text, char separator);
 
 }  // namespace stillpoint::bench

@@ -26,10 +26,8 @@ struct Options {
 };
 
 void declare(CLI::App& app, Options& options) {
-  const fs::path home = launch::own_executable().parent_path();
   const fs::path source = STILLPOINT_SOURCE_DIR;
-  options.catalog = {home / "../bench/catalog.tsv", source / "bench/clients",
-                     source / "build/workloads"};
+  options.catalog = default_catalog();
   options.output = source / "build/results";
   std::vector<std::string> keys{"all"};
   for (const Comparison& comparison : kComparisons) keys.emplace_back(comparison.key);

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <string>
 
+#include "command/shell.hpp"
 #include "launch/contest.hpp"
 #include "launch/process.hpp"
 #include "launch/text.hpp"
@@ -16,56 +17,17 @@
 namespace stillpoint::launch {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kCommand = BUILD_TREE "/bin/stillpoint";
 constexpr const char* kOurLibrary = BUILD_TREE "/lib/libgc.so.1\n";
 
-testing::AssertionResult contains(const std::string& text, const std::string& part) {
-  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
-}
-
-struct Transcript {
-  Ending ending;
-  std::string output;
-  std::string errors;
-};
-
-class CommandTest : public testing::Test {
+class CommandTest : public ShellTest {
  protected:
-  CommandTest() { fs::create_directories(folder_ / "tmp"); }
-  ~CommandTest() override { fs::remove_all(folder_); }
-
-  // In a folder of its own, with `stillpoint` and the probes on the path.
-  Transcript shell(const std::string& script) const {
-    const ScratchFile input, output, errors;
-    const Command command{{"bash", "-c", script},
-                          {{"PATH", BUILD_TREE "/bin:" BUILD_TREE "/tests:/usr/bin:/bin"},
-                           {"BUILD_TREE", BUILD_TREE},
-                           {"TMPDIR", folder_ / "tmp"}},
-                          folder_};
-    const Ending ending = run(command, {&input, &output, &errors}).ending;
-    return {ending, output.tail(1 << 16), errors.tail(1 << 16)};
-  }
-
-  void expect_complaint(const std::string& script, int status, const std::string& message) const {
-    const Transcript result = shell(script);
-    EXPECT_EQ(result.ending.status, status) << script;
-    EXPECT_TRUE(contains(result.errors, message)) << script;
-  }
-
   void expect_our_collector(const std::string& script) const {
     const Transcript result = shell(script);
     EXPECT_EQ(result.output, kOurLibrary) << script;
     EXPECT_EQ(result.errors, "") << script;
     EXPECT_TRUE(result.ending.succeeded()) << script;
   }
-
-  bool left_files_behind() const { return !fs::is_empty(folder_ / "tmp"); }
-
- private:
-  fs::path folder_ = fs::path(BUILD_TREE) / "tests/command" / std::to_string(getpid());
 };
 
 using RunCommand = CommandTest;

@@ -33,7 +33,10 @@ class Retention::ChainFinder {
       spread(hold);
     };
     spread_from(Hold::kFirm, [](RootType type) { return type == RootType::kStatic; });
-    spread_from(Hold::kFirm, [](RootType type) { return type != RootType::kDying; });
+    spread_from(Hold::kFirm, [](RootType type) {
+      return type != RootType::kRegister && type != RootType::kDying;
+    });
+    spread_from(Hold::kFirm, [](RootType type) { return type == RootType::kRegister; });
     for (const auto& [source, target] : doubtful_edges_) {
       if (reach(target, source, Hold::kDoubtful)) out_.doubtful_targets_.push_back(target);
     }
@@ -180,6 +183,17 @@ std::vector<Node> Retention::chain_to(Node node) const {
   for (; node != kNoNode; node = held_by_[node]) chain.push_back(node);
   std::ranges::reverse(chain);
   return chain;
+}
+
+std::vector<Node> Retention::chain_starts() const {
+  std::vector<Node> starts(held_by_.size(), kNoNode);
+  for (Node node = 0; node < starts.size(); ++node) {
+    Node known = node;
+    while (starts[known] == kNoNode && held_by_[known] != kNoNode) known = held_by_[known];
+    if (starts[known] == kNoNode) starts[known] = known;
+    for (Node at = node; at != known; at = held_by_[at]) starts[at] = starts[known];
+  }
+  return starts;
 }
 
 Pointer Retention::pointer_between(Node source, Node target) const {

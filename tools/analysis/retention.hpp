@@ -45,6 +45,8 @@ class Retention {
   // A short chain that is as firm as any: a holder, and then objects up to this one. Static
   // variables are preferred.
   std::vector<Node> chain_to(Node node) const;
+  // For every node, the holder at the start of its chain.
+  std::vector<Node> chain_starts() const;
   // The firmest pointer between two neighbours of a chain.
   Pointer pointer_between(Node source, Node target) const;
   Node holder_of(const Snapshot::Root& root) const { return holder_of_source_[root.source]; }

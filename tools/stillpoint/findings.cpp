@@ -153,18 +153,18 @@ Retainer Findings::describe(Node node, const Weights& weights) {
   return retainer;
 }
 
+// What several roots hold counts for the one that its chain starts from.
 Shares Findings::by_root() const {
-  Shares shares;
-  Share shared{"held by more than one root"};
+  const std::vector<Node> starts = retention_.chain_starts();
+  std::map<std::pair<Node, bool>, std::uint64_t> sums;
   retention_.for_each_child(retention_.top(), [&](Node child) {
-    const std::uint64_t bytes = retention_.retained_bytes()[child];
-    if (retention_.is_object(child)) {
-      shared.bytes += bytes;
-    } else if (bytes != 0) {
-      shares.push_back({name_of(child), bytes});
-    }
+    sums[{starts[child], retention_.is_object(child)}] += retention_.retained_bytes()[child];
   });
-  if (shared.bytes != 0) shares.push_back(shared);
+  Shares shares;
+  for (const auto& [key, bytes] : sums) {
+    if (bytes != 0)
+      shares.push_back({name_of(key.first) + (key.second ? ", and other roots" : ""), bytes});
+  }
   return largest_first(shares);
 }
 

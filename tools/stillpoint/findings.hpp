@@ -24,7 +24,7 @@ struct Retainer {
   std::uint64_t objects = 0;
   std::vector<std::string> chain;  // From the root's name to the retainer.
   std::string warning;
-  Shares parts;  // Those of its children that hold more than themselves, and enough to matter.
+  Shares parts;  // Those of its children that hold enough to matter.
   Shares shapes;
   Shares sites;
 };

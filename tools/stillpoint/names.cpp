@@ -118,6 +118,12 @@ std::vector<SourcePlace> Names::calls_of(const Snapshot::Site& site) {
 
 std::string Names::of_site(const Snapshot::Site& site) {
   std::vector<SourcePlace> calls = calls_of(site);
+  // The wrappers of an allocator say little about who wanted the memory.
+  calls.erase(calls.begin(),
+              std::find_if(calls.begin(), calls.end() - 1, [](const SourcePlace& call) {
+                return call.function.find("malloc") == std::string::npos &&
+                       call.function.find("realloc") == std::string::npos;
+              }));
   calls.resize(std::min(calls.size(), kCallsInName));
   std::string name;
   for (const SourcePlace& call : calls) {

@@ -17,9 +17,9 @@ using Malloced = std::unique_ptr<T, decltype([](void* memory) { std::free(memory
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
-// Without its version. Crystal's names have that separator for other reasons, after a star.
+// Without its version. Crystal's functions begin with a star, and use that separator otherwise.
 std::string plain_name(const std::string& symbol) {
-  return symbol.starts_with('*') ? symbol : demangle(symbol.substr(0, symbol.find('@')));
+  return symbol.starts_with('*') ? symbol.substr(1) : demangle(symbol.substr(0, symbol.find('@')));
 }
 
 std::string name_of(Dwarf_Die& function) {
@@ -89,6 +89,11 @@ class Symbolizer::Module {
     const char* name;
   };
 
+  struct Unit {
+    std::uint64_t start;
+    Dwarf_Die* die;
+  };
+
   void learn_variables() {
     for (int i = dwfl_module_getsymtab(module_); i-- > 0;) {
       GElf_Sym symbol;
@@ -112,19 +117,37 @@ class Symbolizer::Module {
     return digits;
   }
 
-  std::vector<SourcePlace> look_up(std::uint64_t address) const {
+  // libdw finds a unit only through .debug_aranges, which Clang and Crystal leave out.
+  void learn_units() {
+    for (Dwarf_Die* unit = nullptr;
+         (unit = dwfl_module_nextcu(module_, unit, &bias_)) != nullptr;) {
+      Dwarf_Addr base = 0, start = 0, end = 0;
+      for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+        if (start != 0 && start < end) units_.try_emplace(end, Unit{start, unit});
+      }
+    }
+  }
+
+  Dwarf_Die* unit_at(std::uint64_t address) {
+    if (Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias_)) return unit;
+    if (!std::exchange(knows_units_, true)) learn_units();
+    const auto found = units_.upper_bound(address - bias_);
+    return found != units_.end() && found->second.start <= address - bias_ ? found->second.die
+                                                                           : nullptr;
+  }
+
+  std::vector<SourcePlace> look_up(std::uint64_t address) {
     std::vector<SourcePlace> places(1);
-    if (Dwfl_Line* line = dwfl_module_getsrc(module_, address)) {
-      places[0].file =
-          text_of(dwfl_lineinfo(line, nullptr, &places[0].line, nullptr, nullptr, nullptr));
+    Dwarf_Die* unit = unit_at(address);
+    if (Dwarf_Line* line = unit != nullptr ? dwarf_getsrc_die(unit, address - bias_) : nullptr) {
+      places[0].file = text_of(dwarf_linesrc(line, nullptr, nullptr));
+      dwarf_lineno(line, &places[0].line);
     }
 
     // The scopes of an address follow an inlined function to its definition. Those of its
     // innermost scope follow the calls.
-    Dwarf_Addr bias = 0;
-    Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
     Dwarf_Die* scopes = nullptr;
-    if (unit != nullptr && dwarf_getscopes(unit, address - bias, &scopes) > 0) {
+    if (unit != nullptr && dwarf_getscopes(unit, address - bias_, &scopes) > 0) {
       const Malloced<Dwarf_Die> innermost(std::exchange(scopes, nullptr));
       const int count = dwarf_getscopes_die(innermost.get(), &scopes);
       const Malloced<Dwarf_Die> owner(scopes);
@@ -145,6 +168,9 @@ class Symbolizer::Module {
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, dwfl_end};
   Dwfl_Module* module_ = nullptr;
   std::map<std::uint64_t, std::vector<SourcePlace>> known_;
+  Dwarf_Addr bias_ = 0;
+  bool knows_units_ = false;
+  std::map<std::uint64_t, Unit> units_;  // By their ends.
   bool knows_variables_ = false;
   std::map<std::uint64_t, Variable> variables_;  // By their ends.
 };

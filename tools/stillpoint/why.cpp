@@ -41,7 +41,9 @@ class Printer {
     const Retainer whole = findings.whole();
     table("By root", findings.by_root(), live);
     table("By size", whole.shapes, live);
-    table("By allocation site, estimated", whole.sites, live);
+    std::uint64_t sampled = 0;
+    for (const Share& site : whole.sites) sampled += site.bytes;
+    table("By allocation site, estimated", whole.sites, sampled);
   }
 
   void object(Findings& findings, Node node) {
@@ -154,8 +156,8 @@ class Printer {
       for (const std::string& link : found.chain) out_ << "   " << link << '\n';
     }
     if (!found.warning.empty()) out_ << "   " << found.warning << '\n';
-    details("Made of", found.shapes, found.bytes);
-    details("Through", found.parts, found.bytes);
+    if (found.objects > 1) details("Made of", found.shapes, found.bytes);
+    if (found.parts.size() > 1) details("Through", found.parts, found.bytes);
     details("Allocated", found.sites, found.bytes);
   }
 
