@@ -1,1 +1,2 @@
-stillpoint_add_test(faults SOURCES faults_test.cpp LIBRARIES stillpoint_generated_code)
+stillpoint_add_test(faults SOURCES faults_test.cpp ${STILLPOINT_OS}/faults_test.cpp
+                    LIBRARIES stillpoint_generated_code)

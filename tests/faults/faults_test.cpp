@@ -1,64 +1,12 @@
 // Two-pass dispatch, and hardware faults that become exceptions.
-#include <gtest/gtest.h>
-#include <stillpoint/exceptions.hpp>
-#include <stillpoint/faults.hpp>
-
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <csignal>
 #include <thread>
 
 #include "emulator.hpp"
-#include "unwind/generated_code.hpp"
+#include "faults/fixtures.hpp"
 
 namespace stillpoint::testing {
 namespace {
-
-thread_local Exception exception{Function::examine};
-thread_local Fault last_fault;
-thread_local WalkEnd uncaught;
-
-const Link kThrow{[](const Link*) -> std::uint64_t {
-  uncaught = throw_exception(exception);
-  return 0;
-}};
-const Link kNative{[](const Link* link) { return run_chain(link) + 1; }};
-
-const FaultKind kDivision =
-    kThisPlatform.division_traps ? FaultKind::kDivision : FaultKind::kIllegalInstruction;
-
-void throw_fault(const Fault& fault) {
-  last_fault = fault;
-  uncaught = throw_exception(exception);
-}
-
-template <typename... Links>
-std::uint64_t run(Links... links) {
-  const Link chain[] = {links..., Link{}};
-  return run_chain(chain);
-}
-
-Link word(Address value) { return {reinterpret_cast<ChainFunction>(value)}; }
-
-class Dispatch : public ::testing::Test {
- protected:
-  void SetUp() override {
-    exception = {Function::examine};
-    Function::cleaned_up.clear();
-  }
-
-  // What a chain returns when `catcher`, called by `outer`, has caught with its registers restored.
-  std::uint64_t caught() const {
-    return Function::kCaught + catcher.sum_of_marks() + outer.sum_of_marks();
-  }
-
-  const Function outer{{.saved = 5}};
-  const Function catcher{{.saved = 3, .frame_pointer = true, .catches = true}};
-  const Function plain{{.saved = 5, .local_bytes = 200, .frame_pointer = true}};
-  const Function cleaner{{.saved = 4, .cleans_up = true}};
-};
 
 TEST_F(Dispatch, RunsCleanUpsInOrderThenTheNearestHandler) {
   const Function both({.saved = 2, .catches = true, .cleans_up = true});
@@ -150,35 +98,6 @@ TEST_F(Dispatch, DoesNotCrossADebuggersInvoke) {
   EXPECT_EQ(uncaught, WalkEnd::kNone);
 }
 
-class Faults : public Dispatch {
- protected:
-  // In a thread with a small stack, so that overflowing it is quick.
-  static void on_small_stack(std::function<void()> body) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 1 << 20);
-    pthread_t thread;
-    const auto start = [](void* function) -> void* {
-      EXPECT_TRUE(prepare_thread_for_faults());
-      (*static_cast<std::function<void()>*>(function))();
-      return nullptr;
-    };
-    ASSERT_EQ(pthread_create(&thread, &attributes, start, &body), 0);
-    pthread_join(thread, nullptr);
-    pthread_attr_destroy(&attributes);
-  }
-
-  void expect_caught(FaultKind kind, const Function& faulting, Address next = 0) const {
-    ASSERT_EQ(run(outer.link(), catcher.link(), cleaner.link(), faulting.link(), word(next)),
-              caught());
-    ASSERT_EQ(last_fault.kind, kind);
-  }
-
-  const Function load{{.saved = 2, .deed = Deed::kLoadThroughNext}};
-  const Function divide{{.saved = 5, .frame_pointer = true, .deed = Deed::kDivideByZero}};
-  const Function recurse{{.saved = 5, .local_bytes = 400, .deed = Deed::kRecurse}};
-};
-
 TEST_F(Faults, EachKindReachesTheFaultFunctionWithItsContext) {
   ASSERT_TRUE(catch_faults(throw_fault));
   expect_caught(FaultKind::kNullAccess, load, 24);
@@ -190,10 +109,6 @@ TEST_F(Faults, EachKindReachesTheFaultFunctionWithItsContext) {
   expect_caught(FaultKind::kIllegalInstruction, Function({.deed = Deed::kIllegalInstruction}));
   expect_caught(FaultKind::kStackOverflow, recurse);
   EXPECT_EQ(Function::cleaned_up.size(), 5);
-
-  sigset_t mask;
-  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-  EXPECT_FALSE(sigismember(&mask, SIGSEGV) || sigismember(&mask, SIGUSR1));
 }
 
 TEST_F(Faults, OverflowIsCaughtAgainAndAgainOnAnyThread) {
@@ -218,10 +133,15 @@ TEST_F(Faults, OverflowIsCaughtAgainAndAgainOnAnyThread) {
 TEST_F(Faults, AFaultWithLittleStackLeftIsStillCaught) {
   ASSERT_TRUE(catch_faults(throw_fault));
   on_small_stack([&] {
-    const Address room = address_of(__builtin_frame_address(0)) - Thread::attach()->stack().begin;
-    const Function greedy({.local_bytes = static_cast<unsigned>(room - 2048)});
-    EXPECT_EQ(run(outer.link(), catcher.link(), greedy.link(), divide.link()), caught());
-    EXPECT_EQ(last_fault.kind, kDivision);
+    const ScopedAttach attached;
+    const Address room = address_of(__builtin_frame_address(0)) - end_of_usable_stack();
+    for (unsigned left = 2048; left < 16 << 10; left += 208) {
+      const Function greedy({.local_bytes = static_cast<unsigned>(room - left)});
+      ASSERT_EQ(run(outer.link(), catcher.link(), greedy.link(), divide.link()), caught());
+      if (left > kStackToReportAFault) {
+        ASSERT_EQ(last_fault.kind, kDivision) << left;
+      }
+    }
   });
 }
 
@@ -232,87 +152,15 @@ TEST_F(Faults, TheFaultFunctionMayThrowACxxException) {
   for (int round = 0; round < 3; ++round) EXPECT_THROW(run(visible.link()), FaultKind);
 }
 
-// A write barrier, as another library might have: it opens the page and lets the access run again.
-void* barrier_page;
-struct sigaction barrier_replaced;
-int barrier_hits;
-
-void install_barrier() {
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int signal, siginfo_t* info, void* context) {
-    if (info->si_addr != barrier_page) return barrier_replaced.sa_sigaction(signal, info, context);
-    ++barrier_hits;
-    mprotect(barrier_page, 1, PROT_READ);
-  };
-  sigaction(SIGSEGV, &action, &barrier_replaced);
-}
-
-class Sharing : public Faults {
- protected:
-  void expect_both_to_work() {
-    barrier_page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    barrier_hits = 0;
-    EXPECT_EQ(run(load.link(), word(address_of(barrier_page))), load.sum_of_marks());
-    mprotect(barrier_page, 1, PROT_NONE);
-    EXPECT_EQ(*static_cast<volatile char*>(barrier_page), 0);
-    EXPECT_EQ(barrier_hits, 2);
-    expect_caught(FaultKind::kNullAccess, load);
-  }
-};
-
-TEST_F(Sharing, WithAHandlerInstalledEarlier) {
-  install_barrier();
-  ASSERT_TRUE(catch_faults(throw_fault));
-  expect_both_to_work();
-}
-
-TEST_F(Sharing, WithAHandlerInstalledLaterAndAfterGettingInFrontAgain) {
-  std::signal(SIGSEGV, SIG_DFL);
-  ASSERT_TRUE(catch_faults(throw_fault));
-  install_barrier();
-  expect_both_to_work();
-  for (int round = 0; round < 20; ++round) ASSERT_TRUE(catch_faults(throw_fault));
-  expect_both_to_work();
-  expect_caught(FaultKind::kStackOverflow, recurse);
-  // Ours, theirs, ours again, and then the default: no ring.
-  EXPECT_EXIT(run(load.link(), word(1 << 20)), ::testing::KilledBySignal(SIGSEGV), "");
-}
-
-TEST_F(Sharing, WithAHandlerThatStaysInFront) {
-  ASSERT_TRUE(catch_faults(throw_fault));
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int number, siginfo_t* info, void* context) {
-    if (!offer_fault(number, info, context)) _exit(7);
-  };
-  const int signal = kThisPlatform.division_traps ? SIGFPE : SIGILL;
-  sigaction(signal, &action, nullptr);
-  expect_caught(kDivision, divide);
-  EXPECT_EXIT(raise(signal), ::testing::ExitedWithCode(7), "");
-}
-
-TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
-  std::signal(SIGSEGV, SIG_DFL);
-  ASSERT_TRUE(catch_faults(throw_fault));
-  const auto killed = ::testing::KilledBySignal(SIGSEGV);
-  const Link native_null{[](const Link*) -> std::uint64_t {
-    const volatile Address address = 8;
-    return *pointer_to<volatile std::uint64_t>(address);
-  }};
-  EXPECT_EXIT(run(catcher.link(), native_null), killed, "");
-  EXPECT_EXIT(run(catcher.link(), load.link(), word(Address{1} << 63)), killed, "");
-  EXPECT_EXIT(raise(SIGSEGV), killed, "");
-  EXPECT_DEATH(run(load.link()), "the fault function returned from null access");
-}
-
 TEST_F(Faults, AThreadWithNoStackLeftCanBeStopped) {
   ASSERT_TRUE(catch_faults(throw_fault));
   std::atomic<Thread*> attached{nullptr};
+  Address end = 0;
   std::atomic<ChainFunction> chain[3] = {catcher.link().function, nullptr, nullptr};
   std::thread thread(on_small_stack, [&] {
     Thread& self = *Thread::attach();
-    const Address room = address_of(__builtin_frame_address(0)) - self.stack().begin;
+    end = end_of_usable_stack();
+    const Address room = address_of(__builtin_frame_address(0)) - end;
     const Function spinner(
         {.local_bytes = static_cast<unsigned>(room - 1024), .deed = Deed::kSpin});
     chain[1] = spinner.link().function;
@@ -321,9 +169,8 @@ TEST_F(Faults, AThreadWithNoStackLeftCanBeStopped) {
   });
   while (attached == nullptr) std::this_thread::yield();
   for (bool is_full = false; !is_full;) {
-    handshake(*attached, [&](const StoppedThread& stopped) {
-      is_full = stopped.context().sp() < stopped.thread().stack().begin + 1024;
-    });
+    handshake(*attached,
+              [&](const StoppedThread& stopped) { is_full = stopped.context().sp() < end + 1024; });
   }
   chain[2] = divide.link().function;
   thread.join();

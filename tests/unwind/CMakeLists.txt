@@ -1,8 +1,19 @@
 include(GeneratedCode.cmake)
 
-stillpoint_add_test(unwind SOURCES code_map_test.cpp walk_test.cpp fuzz_tables.cpp
+stillpoint_add_test(unwind SOURCES code_map_test.cpp walk_test.cpp
                     LIBRARIES stillpoint_generated_code)
-target_link_options(unwind_test PRIVATE "LINKER:-z,lazy")
+set(windows_tables fuzz_windows_tables.cpp
+  "${PROJECT_SOURCE_DIR}/src/unwind/windows/unwind_info_reader.cpp"
+  "${PROJECT_SOURCE_DIR}/src/unwind/windows/unwind_info_writer.cpp")
+if(WIN32)
+  target_sources(unwind_test PRIVATE windows/${STILLPOINT_CPU}_test.cpp)
+  if(STILLPOINT_CPU STREQUAL x86_64)
+    target_sources(unwind_test PRIVATE ${windows_tables})
+  endif()
+else()
+  target_sources(unwind_test PRIVATE linux/code_map_test.cpp fuzz_tables.cpp)
+  target_link_options(unwind_test PRIVATE "LINKER:-z,lazy")
+endif()
 
 foreach(size IN ITEMS SMALL:1000 LARGE:3000)
   string(REPLACE ":" ";" size ${size})
@@ -13,6 +24,9 @@ foreach(size IN ITEMS SMALL:1000 LARGE:3000)
   target_compile_definitions(loadable_${bytes} PRIVATE FRAME_BYTES=${bytes})
   target_compile_options(loadable_${bytes} PRIVATE -fno-sanitize=all)
   target_link_options(loadable_${bytes} PRIVATE "LINKER:--build-id")
+  if(WIN32)  # So that each is loaded where the other was.
+    target_link_options(loadable_${bytes} PRIVATE "LINKER:--image-base,0x50000000,--disable-dynamicbase")
+  endif()
   target_compile_definitions(unwind_test PRIVATE
     ${name}_FRAME_LIBRARY="$<TARGET_FILE:loadable_${bytes}>")
   add_dependencies(unwind_test loadable_${bytes})
@@ -20,14 +34,17 @@ endforeach()
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
   add_executable(fuzz_tables fuzz_tables.cpp)
-  target_link_libraries(fuzz_tables PRIVATE stillpoint_generated_code)
-  target_link_options(fuzz_tables PRIVATE -fsanitize=fuzzer)
+  add_executable(fuzz_windows_tables ${windows_tables})
+  foreach(fuzzer IN ITEMS fuzz_tables fuzz_windows_tables)
+    target_link_libraries(${fuzzer} PRIVATE stillpoint_generated_code)
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  endforeach()
 endif()
 
 file(GLOB c_api_code "${STILLPOINT_GENERATOR}/c_api_code.*")
 add_executable(unwind_c_api_test c_api_test.c ${c_api_code})
 target_include_directories(unwind_c_api_test PRIVATE
-  "${STILLPOINT_GENERATOR}" "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
+  "${STILLPOINT_GENERATOR}" ${STILLPOINT_OS} "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
 target_link_libraries(unwind_c_api_test PRIVATE stillpoint)
 target_compile_options(unwind_c_api_test PRIVATE
   $<TARGET_PROPERTY:stillpoint_generated_code,INTERFACE_COMPILE_OPTIONS>)

@@ -3,11 +3,13 @@ include_guard(GLOBAL)
 
 # A CPU has a generator of its own, or only the instructions for the shared one.
 set(STILLPOINT_GENERATOR "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_CPU}")
-if(EXISTS "${STILLPOINT_GENERATOR}/machine.hpp")
+if(STILLPOINT_CPU MATCHES "86")
+  set(STILLPOINT_GENERATOR "${CMAKE_CURRENT_LIST_DIR}/x86")
+elseif(EXISTS "${STILLPOINT_GENERATOR}/machine.hpp")
   set(STILLPOINT_GENERATOR "${CMAKE_CURRENT_LIST_DIR}/risc")
 endif()
 set(STILLPOINT_GENERATOR "${STILLPOINT_GENERATOR}" CACHE INTERNAL "")
-file(GLOB generator_sources "${STILLPOINT_GENERATOR}/*.cpp")
+file(GLOB generator_sources "${STILLPOINT_GENERATOR}/*.cpp" "${STILLPOINT_GENERATOR}/stepping.S")
 
 add_library(stillpoint_generated_code STATIC
   ${generator_sources}
@@ -20,8 +22,25 @@ target_include_directories(stillpoint_generated_code PUBLIC
   "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}")
 target_include_directories(stillpoint_generated_code PRIVATE
   "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_CPU}")
+target_include_directories(stillpoint_generated_code INTERFACE
+  "${CMAKE_CURRENT_LIST_DIR}/${STILLPOINT_OS}")
+if(WIN32)
+  target_sources(stillpoint_generated_code PRIVATE "${PROJECT_SOURCE_DIR}/src/os/windows/pe_image.cpp")
+  target_link_libraries(stillpoint_generated_code PUBLIC ntdll)
+endif()
 target_compile_options(stillpoint_generated_code PRIVATE -O1)
 target_link_libraries(stillpoint_generated_code PUBLIC stillpoint)
+
+# Cross compilers do not search the machine's own headers, of which these few suit any target.
+function(stillpoint_use_portable_headers target folder)
+  if(CMAKE_CROSSCOMPILING)
+    set(links "${PROJECT_BINARY_DIR}/portable_headers")
+    file(MAKE_DIRECTORY "${links}")
+    file(CREATE_LINK "/usr/include/${folder}" "${links}/${folder}" SYMBOLIC)
+    target_include_directories(${target} SYSTEM PRIVATE "${links}")
+  endif()
+endfunction()
+stillpoint_use_portable_headers(stillpoint_generated_code xbyak)
 
 # This check of clang's reads the bytes before each function that is called through a pointer.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined" AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)

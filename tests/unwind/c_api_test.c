@@ -1,15 +1,14 @@
 /* The C interface, as a runtime written in C would use it. */
 #include <stillpoint/unwind.h>
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* A function that sets a callee-saved COUNTER to 1, calls its argument and returns the counter.
    Its pads add 10 and 100 to that. */
 #include "c_api_code.h"
+#include "c_api_system.h"
 
 #define CHECK(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
@@ -19,14 +18,13 @@ static int hook_calls;
 
 static struct {
   sp_exception header;
-  void (*go_on)(sp_exception*); /* At 48. */
+  void (*go_on)(sp_exception*); /* Six words in. */
 } thrown;
 
 static int call(void (*callee)(void)) { return ((int (*)(void (*)(void)))code)(callee); }
 
 static void register_function(void) {
-  void* page =
-      mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* page = map_code_page();
   code = (uintptr_t)memcpy(page, CODE, CODE_BYTES);
   __builtin___clear_cache(page, (char*)page + CODE_BYTES);
   sp_rules rules;
@@ -62,7 +60,7 @@ static void walk_self(void) {
   CHECK(sp_walk_stack(double_counter, NULL) == COMPLETE_WALK);
 }
 
-static void walk_from_signal(int number, siginfo_t* info, void* context) {
+static void walk_from_signal(void* context) {
   sp_walker walker;
   uintptr_t addresses[32];
   const size_t count = sp_backtrace_signal(context, addresses, 32);
@@ -73,11 +71,11 @@ static void walk_from_signal(int number, siginfo_t* info, void* context) {
     CHECK(index < count && addresses[index] == sp_frame_ip(frame));
     ++index;
   }
-  CHECK(sp_walker_end(&walker) == COMPLETE_WALK && info->si_signo == number);
+  CHECK(sp_walker_end(&walker) == COMPLETE_WALK);
   sp_walker_apply_to_signal(&walker, context);
 }
 
-static void signal_self(void) { raise(SIGUSR1); }
+static void signal_self(void) { interrupt_self(walk_from_signal); }
 
 static sp_landing_pads examine(const sp_frame* frame, sp_exception* exception, bool is_search) {
   CHECK(exception == &thrown.header);
@@ -107,8 +105,6 @@ int main(void) {
   register_function();
   CHECK(call(walk_self) == 2);
 
-  struct sigaction action = {.sa_sigaction = walk_from_signal, .sa_flags = SA_SIGINFO};
-  sigaction(SIGUSR1, &action, NULL);
   CHECK(call(signal_self) == (COMPLETE_WALK == SP_WALK_OUTERMOST ? 2 : 1));
 
   thrown.header.examine = examine;

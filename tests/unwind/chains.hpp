@@ -1,15 +1,12 @@
 // Links for call chains: generated functions of every shape, and native ones.
 #pragma once
 
-#include <alloca.h>
-#include <link.h>
-
-#include <csignal>
 #include <cstdlib>
 #include <deque>
 #include <functional>
 #include <ostream>
 
+#include "system.hpp"
 #include "unwind/generated_code.hpp"
 
 namespace stillpoint::testing {
@@ -46,10 +43,10 @@ inline std::vector<Link> links_to(const std::deque<Function>& functions) {
   return links;
 }
 
-// Native links, through real libraries where possible.
+// Native links. system.hpp has those that go through the system's libraries.
 
 [[gnu::noinline]] inline std::uint64_t with_alloca(const Link* link) {
-  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
+  auto* bytes = static_cast<volatile char*>(__builtin_alloca(16 + address_of(link) % 64));
   bytes[0] = 0;
   return run_chain(link) + bytes[0];
 }
@@ -57,27 +54,10 @@ inline std::vector<Link> links_to(const std::deque<Function>& functions) {
 // GCC describes this frame with expressions.
 [[gnu::noinline]] inline std::uint64_t with_realigned_stack(const Link* link) {
   alignas(128) volatile char aligned[128];
-  auto* bytes = static_cast<volatile char*>(alloca(16 + address_of(link) % 64));
+  auto* bytes = static_cast<volatile char*>(__builtin_alloca(16 + address_of(link) % 64));
   aligned[0] = 0;
   bytes[0] = 0;
   return run_chain(link) + bytes[0] + aligned[0];
-}
-
-inline std::uint64_t through_qsort(const Link* link) {
-  int numbers[2] = {};
-  const auto compare = [](const void*, const void*, void* rest) {
-    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) & 0);
-  };
-  qsort_r(numbers, 2, sizeof(int), compare, const_cast<Link*>(link));
-  return 0;
-}
-
-inline std::uint64_t through_the_loader(const Link* link) {
-  const auto visit = [](dl_phdr_info*, std::size_t, void* rest) {
-    return static_cast<int>(run_chain(static_cast<const Link*>(rest)) | 1);
-  };
-  dl_iterate_phdr(visit, const_cast<Link*>(link));
-  return 0;
 }
 
 inline std::uint64_t through_a_stream(const Link* link) {
@@ -88,17 +68,6 @@ inline std::uint64_t through_a_stream(const Link* link) {
   buffer.rest = link;
   std::ostream(&buffer) << 7;
   return 0;
-}
-
-template <int kFlags>
-std::uint64_t through_a_signal(const Link* link) {
-  static const Link* rest = nullptr;
-  rest = link;
-  struct sigaction action = {};
-  action.sa_handler = [](int) { run_chain(rest); };
-  action.sa_flags = SA_NODEFER | kFlags;
-  sigaction(kFlags == 0 ? SIGUSR1 : SIGUSR2, &action, nullptr);
-  return raise(kFlags == 0 ? SIGUSR1 : SIGUSR2);
 }
 
 }  // namespace stillpoint::testing

@@ -2,33 +2,21 @@
 #include <gtest/gtest.h>
 #include <stillpoint/unwind.hpp>
 
-#include <dlfcn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <csignal>
-#include <fstream>
+#include <bit>
 #include <map>
 #include <random>
 #include <thread>
 
 #include "emulator.hpp"
+#include "system.hpp"
 #include "unwind/cfa_program.hpp"
 #include "unwind/eh_frame.hpp"
 #include "unwind/generated_code.hpp"
-
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+#include "unwind/made_up_code.hpp"
 
 namespace stillpoint::testing {
 namespace {
-
-constexpr Address kBase = 0x100'0000'0000;  // Ranges need not be mapped.
-
-CodeStatus add(AddressRange range) {
-  return register_code({.range = range, .name = "f", .user_data = pointer_to(~range.begin)});
-}
 
 TEST(CodeMap, KeepsWhatWasRegistered) {
   int data = 0;
@@ -51,7 +39,9 @@ TEST(CodeMap, KeepsWhatWasRegistered) {
 TEST(CodeMap, NamesTheCauseOfARefusal) {
   const AddressRange range{kBase, kBase + 16};
   EXPECT_EQ(add({kBase, kBase}), CodeStatus::kBadRange);
-  EXPECT_EQ(add({kBase, ~Address{0}}), CodeStatus::kBadRange);
+  if (sizeof(Address) == 8) {
+    EXPECT_EQ(add({kBase, ~Address{0}}), CodeStatus::kBadRange);
+  }
   EXPECT_EQ(register_code({range, std::string(65536, 'n')}), CodeStatus::kTooLarge);
   const std::uint8_t junk[] = {200, 0, 0, 0, 1};
   EXPECT_EQ(register_code({.range = range, .eh_frame = junk}), CodeStatus::kBadRules);
@@ -64,9 +54,11 @@ TEST(CodeMap, NamesTheCauseOfARefusal) {
 
 TEST(CodeMap, AgreesWithAnOrderedMapAtEverySize) {
   std::mt19937_64 random(1);
-  for (const unsigned space_bits : {9, 14, 22, 40}) {
+  for (const unsigned space_bits : {9, 14, 22, std::countr_zero(kBase)}) {
     std::map<Address, Address> model;
-    const auto anywhere = [&] { return kBase + random() % (Address{1} << space_bits); };
+    const auto anywhere = [&]() -> Address {
+      return kBase + random() % (Address{1} << space_bits);
+    };
     const auto last_before = [&](Address limit) -> AddressRange {
       auto entry = model.lower_bound(limit);
       if (entry == model.begin()) return {};
@@ -96,17 +88,13 @@ TEST(CodeMap, AgreesWithAnOrderedMapAtEverySize) {
 }
 
 TEST(CodeMap, ReusesItsMemoryAsCodeMovesThroughTheAddressSpace) {
-  const auto peak_kibibytes = [] {
-    rusage usage = {};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
-  };
-  const long before = peak_kibibytes();
-  for (Address begin = kBase; begin < kBase + (Address{20'000} << 20); begin += 1 << 20) {
+  const std::size_t before = peak_memory_bytes();
+  constexpr Address kStep = sizeof(Address) == 8 ? 1 << 20 : 1 << 16;
+  for (Address begin = kBase; begin < kBase + 20'000 * kStep; begin += kStep) {
     ASSERT_EQ(add({begin, begin + 100}), CodeStatus::kOk);
     ASSERT_TRUE(unregister_code(begin));
   }
-  EXPECT_LT(peak_kibibytes() - before, 16 << 10);  // With no reuse it would be over 80 MiB.
+  EXPECT_LT(peak_memory_bytes() - before, 16 << 20);  // With no reuse it would be over 80 MiB.
 }
 
 // Even slots are always registered. Odd ones come and go, and so do far-off nodes of the tree.
@@ -130,21 +118,21 @@ TEST(CodeMap, LookupsAreRightInSignalHandlersAndOtherThreadsDuringChanges) {
   for (Address slot = 0; slot < kSlots; slot += 2) {
     ASSERT_EQ(add({kBase + slot * kSlotBytes, kBase + (slot + 1) * kSlotBytes}), CodeStatus::kOk);
   }
-  std::signal(SIGUSR1, [](int) {
+  const auto handler = [] {
     check_slots();
     ++handler_runs;
-  });
+  };
   std::atomic<bool> done{false};
   std::thread writer([&] {
     std::mt19937 random(2);
     while (!done) {
-      const Address far = random() % 4 == 0 ? Address{1} << (20 + random() % 8) : 0;
-      const Address begin = kBase + far + (random() % kSlots | 1) * kSlotBytes;
+      const Address distance = random() % 4 == 0 ? Address{1} << (20 + random() % 8) : 0;
+      const Address begin = kBase + distance + (random() % kSlots | 1) * kSlotBytes;
       if (!unregister_code(begin)) add({begin, begin + kSlotBytes});
     }
   });
   for (int round = 0; round < emulator::rounds(100'000) || handler_runs < 20; ++round) {
-    if (round % 50 == 0) pthread_kill(writer.native_handle(), SIGUSR1);
+    if (round % 50 == 0) interrupt(writer, handler);
     check_slots();
   }
   done = true;
@@ -160,7 +148,7 @@ TEST(CodeMap, ALookupSurvivesRecyclingAtEveryInstruction) {
   static const auto other = [](Address i) {
     return AddressRange::of(pointer_to(kBase / 2 + 128 * i), 8);
   };
-  std::signal(SIGTRAP, [](int) {
+  call_at_each_step([](void*) {
     if (steps_to_go-- != 0) return;
     unregister_code(kBase + 64);
     for (Address i = 0; i < kOthers; ++i) unregister_code(other(i).begin);
@@ -180,25 +168,6 @@ TEST(CodeMap, ALookupSurvivesRecyclingAtEveryInstruction) {
   }
 }
 
-TEST(CodeMap, WorksInAChildForkedDuringChanges) {
-  ASSERT_EQ(add({kBase + 64, kBase + 65}), CodeStatus::kOk);
-  std::atomic<bool> done{false};
-  std::thread writer([&] {
-    while (!done) {
-      if (!unregister_code(kBase)) add({kBase, kBase + 8});
-    }
-  });
-  for (int round = 0; round < 30; ++round) {
-    const pid_t child = fork();
-    if (child == 0) _exit(unregister_code(kBase + 64) ? 0 : 1);
-    int status = -1;
-    waitpid(child, &status, 0);
-    EXPECT_EQ(status, 0);
-  }
-  done = true;
-  writer.join();
-}
-
 TEST(CodeMap, IsVisibleToExceptionsByChoice) {
   const Link thrower{[](const Link*) -> std::uint64_t { throw 7; }};
   for (int round = 0; round < 3; ++round) {
@@ -209,25 +178,7 @@ TEST(CodeMap, IsVisibleToExceptionsByChoice) {
   }
   const Function hidden({});
   const Link chain[] = {hidden.link(), thrower};
-  EXPECT_DEATH(run_chain(chain), "terminate");
-}
-
-TEST(CodeMap, IsVisibleToPerfByChoice) {
-  const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
-  unlink(path.c_str());
-  const CodeDescription code{
-      .range = {0xabc000, 0xabc040}, .name = "two\nlines", .visibility = {.profiler = true}};
-  ASSERT_EQ(symlink("/dev/null", path.c_str()), 0);
-  EXPECT_EQ(register_code(code), CodeStatus::kNoProfilerMap);
-  EXPECT_FALSE(find_code(code.range.begin));
-  unlink(path.c_str());
-
-  ASSERT_EQ(add({kBase, kBase + 1}), CodeStatus::kOk);
-  ASSERT_EQ(register_code(code), CodeStatus::kOk);
-  std::string text;
-  std::getline(std::ifstream(path), text, '\0');
-  unlink(path.c_str());
-  EXPECT_EQ(text, "0xabc000 0x40 two lines\n");
+  expect_no_exception_to_cross(chain);
 }
 
 TEST(CodeMap, NoThreadIsStoppedInCriticalCode) {
@@ -276,35 +227,6 @@ TEST(FrameRules, NamesTheFirstMistake) {
                "an offset is lower than the one before it");
 }
 
-// The records of the module that holds `address`.
-AddressRange records_near(const void* address) {
-  dl_find_object module;
-  EXPECT_EQ(_dl_find_object(const_cast<void*>(address), &module), 0);
-  const Address end = address_of(module.dlfo_map_end);
-  return {dwarf::first_record({address_of(module.dlfo_eh_frame), end}), end};
-}
-
-extern "C" const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
-
-TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
-  for (const char* symbol : {"qsort", "__cxa_throw", "_Unwind_Resume", "cbrt", "__tls_get_addr"}) {
-    const void* inside = dlsym(RTLD_NEXT, symbol);
-    const AddressRange table = records_near(inside);
-    dwarf::Fde fde;
-    int count = 0;
-    Address position = table.begin;
-    for (; dwarf::next_fde(table, position, fde) == dwarf::Search::kFound; ++count) {
-      if (fde.code.empty()) continue;
-      void* bases[3] = {};
-      ASSERT_NE(_Unwind_Find_FDE(pointer_to(fde.code.end - 1), bases), nullptr) << symbol;
-      ASSERT_EQ(address_of(bases[2]), fde.code.begin) << symbol;
-      dwarf::Row row;
-      ASSERT_TRUE(dwarf::find_row(fde, fde.code.end - 1, row)) << symbol << " " << count;
-    }
-    EXPECT_GT(count, 100) << symbol;
-  }
-}
-
 constexpr std::uint8_t kReturnColumn = cpu::kColumns[cpu::kReturnColumn];
 
 // Walks from a function that has these rules, and its return address at the stack pointer.
@@ -335,8 +257,8 @@ TEST(Damage, EachKindEndsTheWalkWithItsReason) {
   Address stack[2] = {0x5555, 0};
   const Address sp = address_of(stack);
   EXPECT_EQ(walk_with({}, sp), WalkEnd::kNoRules);
-  EXPECT_EQ(walk_with({}, sp + 8), WalkEnd::kOutermost);
-  for (const Address wild : {Address{0}, Address{8}, ~Address{0} - 3, Address{1} << 62}) {
+  EXPECT_EQ(walk_with({}, sp + sizeof sp), WalkEnd::kOutermost);
+  for (const Address wild : {Address{0}, Address{8}, ~Address{0} - 2, ~Address{0} << 12}) {
     EXPECT_EQ(walk_with({}, wild), WalkEnd::kUnreadableStack);
   }
   EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
@@ -370,22 +292,8 @@ TEST(Expressions, ComputeWhatDwarfSays) {
     code.insert(code.begin(), {dwarf::kValueExpression, kReturnColumn, size});
     Address result = 0;
     walk_with(code, address_of(&word), &result);
-    EXPECT_EQ(result, cpu::code_address(expected));
+    EXPECT_EQ(result, cpu::code_address(static_cast<Address>(expected)));
   }
-}
-
-TEST(Tables, SurviveDamage) {
-  const auto* real = pointer_to<const std::uint8_t>(records_near(dlsym(RTLD_NEXT, "qsort")).begin);
-  std::mt19937 random(3);
-  for (int round = 0; round < emulator::rounds(60'000); ++round) {
-    std::vector<std::uint8_t> input(1 + random() % 200);
-    std::copy_n(real + (round % 2 == 0 ? 0 : random() % 50'000), input.size(), input.begin());
-    for (unsigned changes = random() % 8; changes != 0; --changes) {
-      input[random() % input.size()] = random() % 2 == 0 ? random() : random() % 0x30;
-    }
-    ASSERT_EQ(LLVMFuzzerTestOneInput(input.data(), input.size()), 0);
-  }
-  EXPECT_FALSE(find_code(0x2000));
 }
 
 }  // namespace

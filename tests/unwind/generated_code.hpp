@@ -41,7 +41,7 @@ enum class Deed : std::uint8_t {
 };
 
 struct Shape {
-  unsigned saved = 0;  // How many of markable_registers() it saves and marks.
+  unsigned saved = 0;  // How many of markable_registers() it saves and marks, at most.
   unsigned local_bytes = 0;
   bool frame_pointer = false;
   bool has_rules = true;
@@ -55,7 +55,7 @@ struct Shape {
   CodeVisibility visibility = {};
 };
 
-// Five callee-saved registers, none of them the frame pointer.
+// At most five callee-saved registers, none of them the frame pointer.
 const std::vector<unsigned>& markable_registers();
 
 // Returns what the next function returned, or kCaught, plus the registers that it marked.

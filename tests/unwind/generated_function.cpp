@@ -1,4 +1,5 @@
 // The part of a generated function that is the same on every CPU.
+#include <algorithm>
 #include <atomic>
 #include <stdexcept>
 
@@ -14,6 +15,7 @@ std::atomic<std::uint64_t> last_id{0};
 thread_local std::vector<const Function*> Function::cleaned_up;
 
 Function::Function(const Shape& shape, const std::string& name) : shape_(shape), id_(++last_id) {
+  shape_.saved = std::min<unsigned>(shape.saved, markable_registers().size());
   const FrameRules& rules = assemble();
   const CodeStatus status = register_code({.range = range_,
                                            .name = name,

@@ -1,16 +1,9 @@
-// Walks, checked against libgcc's, against marked registers, and at every instruction.
+// Walks, checked against the system's, against marked registers, and at every instruction.
 #include <gtest/gtest.h>
 #include <stillpoint/memory.hpp>
 #include <stillpoint/unwind.hpp>
 
-#include <dlfcn.h>
-#include <link.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <unwind.h>
-
 #include <atomic>
-#include <csignal>
 #include <deque>
 #include <random>
 #include <thread>
@@ -28,38 +21,17 @@ constexpr int kColdAndWarm = 150;
 
 const WalkEnd kComplete = kThisPlatform.complete_walk();
 
-// libgcc gives out no others.
-constexpr auto kGeneralPreserved = std::span(cpu::kPreserved).first(cpu::kPreservedGeneralCount);
-
-struct Sighting {
-  Address ip;
-  Address sp;  // Not where a signal came, since libgcc then has its own idea on some CPUs.
-  std::vector<Address> registers;
-  bool operator==(const Sighting&) const = default;
-};
-
 // Three walks from different calls in this function, which therefore agree from its caller on.
-[[gnu::noinline]] void compare_with_libgcc() {
+[[gnu::noinline]] void compare_with_system() {
   __builtin_unwind_init();
-  std::vector<Sighting> theirs;
-  const auto note = [](_Unwind_Context* context, void* list) {
-    int interrupted = 0;
-    Sighting seen{_Unwind_GetIPInfo(context, &interrupted), 0, {}};
-    if (interrupted == 0) seen.sp = _Unwind_GetCFA(context);
-    if (seen.ip == 0) return _URC_END_OF_STACK;
-    for (const unsigned number : kGeneralPreserved) {
-      seen.registers.push_back(_Unwind_GetGR(context, static_cast<int>(number)));
-    }
-    static_cast<std::vector<Sighting>*>(list)->push_back(seen);
-    return _URC_NO_REASON;
-  };
-  _Unwind_Backtrace(note, &theirs);
+  const std::vector<Sighting> theirs = walk_by_system();
 
   std::vector<Sighting> ours;
   const WalkEnd end = walk_stack([&](const Frame& frame) {
-    ours.push_back({frame.ip(), frame.interrupted() ? 0 : frame.sp(), {}});
+    ours.push_back(
+        {frame.ip(), frame.interrupted() && kSystemHidesInterruptedSp ? 0 : frame.sp(), {}});
     for (const unsigned number : kGeneralPreserved) {
-      EXPECT_NE(frame.location(number), nullptr);
+      EXPECT_TRUE(frame.location(number) != nullptr || ours.size() > theirs.size());
       ours.back().registers.push_back(frame.value(number).value_or(0));
     }
     return true;
@@ -68,46 +40,37 @@ struct Sighting {
   const std::size_t count = backtrace(addresses);
 
   ASSERT_EQ(end, kComplete);
-  ASSERT_EQ(ours.size(), theirs.size());
-  ASSERT_EQ(count, theirs.size());
-  for (std::size_t i = 1; i < count; ++i) {
+  ASSERT_TRUE(kSystemHasTables ? ours.size() == theirs.size() : ours.size() >= theirs.size());
+  ASSERT_EQ(count, ours.size());
+  for (std::size_t i = 1; i < theirs.size(); ++i) {
     ASSERT_EQ(ours[i], theirs[i]) << "frame " << i;
     ASSERT_EQ(addresses[i], theirs[i].ip) << "frame " << i;
   }
 }
 
 void compare_random_chains() {
-  static char signal_stack[1 << 20];
-  const stack_t stack = {signal_stack, 0, sizeof signal_stack};
-  stack_t old_stack = {};
-  sigaltstack(&stack, &old_stack);
+  const ScopedSignalStack signal_stack;
   const auto functions = functions_of_every_shape({.exceptions = true});
   const std::vector<Link> generated = links_to(functions);
-  const Link native[] = {{with_alloca},
-                         {with_realigned_stack},
-                         {through_qsort},
-                         {through_the_loader},
-                         {through_a_stream},
-                         {through_a_signal<0>},
-                         {through_a_signal<SA_ONSTACK>}};
-  const std::size_t kinds = std::size(native) - (kThisPlatform.libgcc_crosses_signals ? 0 : 2);
+  std::vector<Link> native = links_through_the_system();
+  native.insert(native.end(), {{with_alloca}, {with_realigned_stack}, {through_a_stream}});
   std::mt19937 random(4);
   for (int round = 0; round < 400 && !::testing::Test::HasFailure(); ++round) {
     std::vector<Link> chain(random() % 24);
     for (Link& link : chain) {
-      link = random() % 2 == 0 ? generated[random() % generated.size()] : native[random() % kinds];
+      link = random() % 2 == 0 ? generated[random() % generated.size()]
+                               : native[random() % native.size()];
     }
-    run(chain, compare_with_libgcc);
+    run(chain, compare_with_system);
   }
-  sigaltstack(&old_stack, nullptr);
 }
 
-TEST(Walk, AgreesWithLibgccOnAnAttachedThread) {
+TEST(Walk, AgreesWithTheSystemOnAnAttachedThread) {
   const ScopedAttach attached;
   compare_random_chains();
 }
 
-TEST(Walk, AgreesWithLibgccOnAThreadThatIsNotAttached) {
+TEST(Walk, AgreesWithTheSystemOnAThreadThatIsNotAttached) {
   std::thread(compare_random_chains).join();
 }
 
@@ -129,6 +92,12 @@ std::uint64_t sum_of_marks(const std::deque<Function>& functions) {
   return sum;
 }
 
+unsigned count_of_marks(const std::deque<Function>& functions) {
+  unsigned count = 0;
+  for (const Function& function : functions) count += function.shape().saved;
+  return count;
+}
+
 TEST(Walk, ACollectorCanUpdateEverySavedRegister) {
   const auto functions = functions_of_every_shape();
   std::vector<Link> chain = links_to(functions);
@@ -138,7 +107,7 @@ TEST(Walk, ACollectorCanUpdateEverySavedRegister) {
     const std::uint64_t result = run(chain, [&] {
       walk_stack([&](const Frame& frame) { return (moved += move_marks(frame)), true; });
     });
-    ASSERT_EQ(moved, 60);
+    ASSERT_EQ(moved, count_of_marks(functions));
     ASSERT_EQ(result, sum_of_marks(functions) + moved);
   }
 }
@@ -146,11 +115,10 @@ TEST(Walk, ACollectorCanUpdateEverySavedRegister) {
 TEST(Walk, ACollectorCanUpdateRegistersThatASignalSaved) {
   auto functions = functions_of_every_shape();
   functions.emplace_back(Shape{.saved = 5, .deed = Deed::kLoadThroughNext});
-  static void* const page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static const AddressRange page = map_inaccessible(1);
   std::vector<Link> chain = links_to(functions);
-  chain.push_back({reinterpret_cast<ChainFunction>(page)});
-  struct sigaction action = {};
-  action.sa_handler = [](int) {
+  chain.push_back({reinterpret_cast<ChainFunction>(page.begin)});
+  call_on_access_fault([] {
     int signal_frames = 0;
     const WalkEnd end = walk_stack([&](const Frame& frame) {
       signal_frames += frame.kind() == FrameKind::kSignal;
@@ -158,12 +126,11 @@ TEST(Walk, ACollectorCanUpdateRegistersThatASignalSaved) {
     });
     EXPECT_EQ(end, kComplete);
     EXPECT_EQ(signal_frames, 1);
-    mprotect(page, 1, PROT_READ);
-  };
-  sigaction(SIGSEGV, &action, nullptr);
+    set_accessible(page, true);
+  });
   for (int round = 0; round < kColdAndWarm; ++round) {
-    mprotect(page, 1, PROT_NONE);
-    ASSERT_EQ(run_chain(chain.data()), sum_of_marks(functions) + 65);
+    set_accessible(page, false);
+    ASSERT_EQ(run_chain(chain.data()), sum_of_marks(functions) + count_of_marks(functions));
   }
 }
 
@@ -183,7 +150,7 @@ TEST(Walk, ACollectorCanUpdateASuspendedThread) {
   unsigned moved = 0;
   const auto update = [&](const StoppedThread& stopped) {
     Context context = stopped.context();
-    const unsigned last = markable_registers()[3];
+    const unsigned last = markable_registers()[spinner.shape().saved - 1];
     if (!spinner.range().contains(context.ip()) || context.get(last) != spinner.mark(last)) return;
     StackWalker walker = StackWalker::in_place(context, &stopped.thread());
     while (walker.next()) moved += move_marks(walker.frame());
@@ -193,7 +160,7 @@ TEST(Walk, ACollectorCanUpdateASuspendedThread) {
   while (moved == 0) ASSERT_EQ(handshake(*attached, update), StopResult::kDone);
   std::atomic_ref(chain.back().function) = [](const Link*) -> std::uint64_t { return 0; };
   thread.join();
-  EXPECT_EQ(result, sum_of_marks(functions) + 64);
+  EXPECT_EQ(result, sum_of_marks(functions) + count_of_marks(functions));
 }
 
 TEST(Walk, ACollectorCanUpdateAThreadStoppedAtAPoll) {
@@ -218,7 +185,7 @@ TEST(Walk, ACollectorCanUpdateAThreadStoppedAtAPoll) {
   EXPECT_EQ(handshake(*polling, update, std::chrono::seconds(60)), StopResult::kDone);
   done = true;
   thread.join();
-  EXPECT_EQ(result, sum_of_marks(functions) + 60);
+  EXPECT_EQ(result, sum_of_marks(functions) + count_of_marks(functions));
 }
 
 // At every instruction under `anchor`, a walk must find it with its registers and stack pointer.
@@ -227,19 +194,11 @@ struct Stepping {
   bool moves = false;  // Whether it adds one to each of those registers every time.
   Address anchor_sp = 0;
   std::uint64_t steps = 0;
-  std::uint64_t steps_in_vdso = 0;
+  std::uint64_t steps_in_kernel_code = 0;
   std::vector<Address> bad;
 } stepping;
 
-// Or in the loader.
-bool is_in_libc(Address address) {
-  dl_find_object module;
-  if (_dl_find_object(pointer_to(address), &module) != 0) return false;
-  const std::string_view name = module.dlfo_link_map->l_name;
-  return name.find("/libc.") != name.npos || name.find("/ld") != name.npos;
-}
-
-void on_step(int, siginfo_t*, void* system_context) {
+void on_step(void* system_context) {
   Context context = Context::from_signal(system_context);
   StackWalker walker = StackWalker::in_place(context, Thread::current());
   Address traced[128];
@@ -248,12 +207,12 @@ void on_step(int, siginfo_t*, void* system_context) {
   std::size_t count = 0;
   bool agrees = true;
   bool found = false;
-  bool in_libc = false;
+  bool is_excused = false;
   while (walker.next()) {
     const Frame& frame = walker.frame();
     agrees &= count < traced_count && traced[count] == frame.ip();
     ++count;
-    in_libc = is_in_libc(frame.instruction());
+    is_excused = lacks_rules(frame.instruction());
     if (!anchor.range().contains(frame.ip())) continue;
     found = true;
     if (stepping.anchor_sp == 0) stepping.anchor_sp = frame.sp();
@@ -264,8 +223,8 @@ void on_step(int, siginfo_t*, void* system_context) {
     }
   }
   ++stepping.steps;
-  stepping.steps_in_vdso += context.ip() - getauxval(AT_SYSINFO_EHDR) < 0x2000;
-  found |= in_libc && !kThisPlatform.libc_has_rules;
+  stepping.steps_in_kernel_code += code_of_the_kernel().contains(context.ip());
+  found |= is_excused;
   if ((!found || !agrees || walker.end() != kComplete || count != traced_count) &&
       stepping.bad.size() < stepping.bad.capacity()) {
     stepping.bad.push_back(context.ip());
@@ -278,18 +237,10 @@ void step_through(std::vector<Link> chain, bool moves) {
   const Function anchor({.saved = 5});
   stepping = {.anchor = &anchor, .moves = moves, .bad = {}};
   stepping.bad.reserve(5);
-  struct sigaction action = {};
-  action.sa_sigaction = on_step;
-  action.sa_flags = SA_SIGINFO;
-  sigaction(SIGTRAP, &action, nullptr);
+  call_at_each_step(on_step);
   chain.insert(chain.begin(), {anchor.link(), {run_chain_stepping}});
   run_chain(chain.data());
-  for (const Address ip : stepping.bad) {
-    Dl_info place = {};
-    dladdr(pointer_to(ip), &place);
-    ADD_FAILURE() << (place.dli_fname != nullptr ? place.dli_fname : "generated code") << "+0x"
-                  << std::hex << ip - address_of(place.dli_fbase);
-  }
+  for (const Address ip : stepping.bad) ADD_FAILURE() << place_of(ip);
 }
 
 TEST(SingleStep, GeneratedCodeOfEveryShapeWhileObjectsMove) {
@@ -303,15 +254,13 @@ TEST(SingleStep, GeneratedCodeOfEveryShapeWhileObjectsMove) {
 
 TEST(SingleStep, SystemLibrariesLazyBindingAndTheVdso) {
   const Link leaf{[](const Link*) -> std::uint64_t {
-    timespec now = {};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     char text[64];
-    std::snprintf(text, sizeof text, "%s %ld", "now", now.tv_sec);
+    std::snprintf(text, sizeof text, "%s %ld", "now", read_coarse_clock());
     return std::strtoul(std::string(40, text[4]).c_str(), nullptr, 36);
   }};
   step_through({{with_alloca}, {through_qsort}, {through_a_stream}, leaf}, false);
   EXPECT_GT(stepping.steps, 2000);
-  EXPECT_EQ(stepping.steps_in_vdso > 0, getauxval(AT_SYSINFO_EHDR) != 0);
+  EXPECT_EQ(stepping.steps_in_kernel_code > 0, !code_of_the_kernel().empty());
 }
 
 TEST(SingleStep, AThrowWithCleanUps) {
@@ -348,16 +297,15 @@ using Names = std::vector<std::string>;
 
 TEST(Walk, ALibraryLoadedInPlaceOfAnotherGetsItsOwnRules) {
   SKIP_UNDER_QEMU("does not reuse addresses");
-  std::vector<void*> places;
+  std::vector<Address> places;
   for (const char* path : {SMALL_FRAME_LIBRARY, LARGE_FRAME_LIBRARY, SMALL_FRAME_LIBRARY}) {
-    void* library = dlopen(path, RTLD_NOW);
-    ASSERT_NE(library, nullptr) << dlerror();
-    places.push_back(dlsym(library, "call_next"));
+    const Library library(path);
+    places.push_back(library.find("call_next"));
+    ASSERT_NE(places.back(), 0);
     const Link link{reinterpret_cast<ChainFunction>(places.back())};
     for (int round = 0; round < kColdAndWarm && !HasFailure(); ++round) {
-      run({link, link}, compare_with_libgcc);
+      run({link, link}, compare_with_system);
     }
-    dlclose(library);
   }
   EXPECT_EQ(places[1], places[2]) << "the test proves nothing unless the address is reused";
 }
@@ -374,13 +322,11 @@ TEST(Walk, CodeRegisteredInPlaceOfOtherCodeGetsItsOwnRules) {
 }
 
 TEST(Walk, ReadyMadeRulesCanClaimCodeInsideAModule) {
-  dl_find_object module;
-  ASSERT_EQ(_dl_find_object(reinterpret_cast<void*>(with_alloca), &module), 0);
-  const AddressRange header{address_of(module.dlfo_eh_frame), address_of(module.dlfo_map_end)};
-  const AddressRange table{dwarf::first_record(header), header.end};
+  const auto function = reinterpret_cast<Address>(with_alloca);
+  const AddressRange table = records_near(function);
+  if (table.empty()) GTEST_SKIP() << "modules have no .eh_frame here";
   dwarf::Fde fde;
-  ASSERT_EQ(dwarf::find_fde(header, table, reinterpret_cast<Address>(with_alloca), fde),
-            dwarf::Search::kFound);
+  ASSERT_EQ(dwarf::scan_for_fde(table, table.begin, function, fde), dwarf::Search::kFound);
   const auto expect = [](const Names& names) {
     for (int round = 0; round < kColdAndWarm; ++round) {
       run({{with_alloca}}, [&] { ASSERT_EQ(walk_here().names, names); });
@@ -392,7 +338,7 @@ TEST(Walk, ReadyMadeRulesCanClaimCodeInsideAModule) {
                            .eh_frame = {pointer_to<std::uint8_t>(table.begin), table.size()}}),
             CodeStatus::kOk);
   expect({"ahead of time"});
-  run({{with_alloca}}, compare_with_libgcc);
+  run({{with_alloca}}, compare_with_system);
   ASSERT_TRUE(unregister_code(fde.code.begin));
   expect({});
 }
@@ -427,7 +373,7 @@ TEST(Transitions, CarryAWalkAcrossCodeWithNoRules) {
         return true;
       });
     });
-    EXPECT_EQ(moved, run(chain, [] {}) + 10);
+    EXPECT_EQ(moved, run(chain, [] {}) + 2 * markable_registers().size());
   }
 }
 
@@ -461,16 +407,15 @@ TEST(Damage, ARingOfTransitionRecordsEndsTheWalk) {
 
 TEST(Damage, RandomStacksOfRealReturnAddressesNeverCrashAWalk) {
   std::vector<Address> returns(200);
-  run({{with_realigned_stack}, {through_a_signal<0>}, {with_alloca}, {through_a_stream}},
+  run({{with_realigned_stack}, {through_an_interruption}, {with_alloca}, {through_a_stream}},
       [&] { returns.resize(backtrace(returns)); });
   const std::size_t page = page_size();
-  const Address guard =
-      address_of(mmap(nullptr, 4 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const Address guard = map_inaccessible(4 * page).begin;
   const std::span stack(pointer_to<Address>(guard + page), 2 * page / sizeof(Address));
-  ASSERT_EQ(mprotect(stack.data(), stack.size_bytes(), PROT_READ | PROT_WRITE), 0);
+  set_accessible(AddressRange::of(stack.data(), stack.size_bytes()), true);
   std::mt19937_64 random(5);
-  const auto nearby = [&] { return guard + random() % (4 * page) / 8 * 8; };
-  const auto any_word = [&] {
+  const auto nearby = [&]() -> Address { return guard + random() % (4 * page) / 8 * 8; };
+  const auto any_word = [&]() -> Address {
     const auto choice = random() % 16;
     return choice < 11 ? returns[random() % returns.size()] : choice < 15 ? nearby() : random();
   };
