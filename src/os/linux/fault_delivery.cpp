@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstring>
 
 #include "os/linux/emulator.hpp"
 #include "os/linux/libc.hpp"
@@ -55,9 +56,10 @@ std::size_t index_of(int signal) {
 
 bool is_from_instruction(const siginfo_t& info) { return info.si_code > 0; }
 
+// With libc's own, which sigfillset leaves out: a stop may come by one of those.
 void block_all_signals(sigset_t* old = nullptr) {
   sigset_t all;
-  sigfillset(&all);
+  std::memset(&all, 0xff, sizeof all);
   change_signal_mask(SIG_BLOCK, &all, old);
 }
 
