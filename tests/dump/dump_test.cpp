@@ -16,6 +16,7 @@
 #include <latch>
 #include <thread>
 
+#include "emulator.hpp"
 #include "unwind/generated_code.hpp"
 
 namespace stillpoint::testing {
@@ -24,6 +25,8 @@ namespace {
 using Json = nlohmann::json;
 using ::testing::HasSubstr;
 namespace fs = std::filesystem;
+
+const std::size_t kStride = emulator::kInUse ? 13 : 1;
 
 Json dump_now() {
   std::vector<char> buffer(4 << 20);
@@ -50,7 +53,9 @@ class Sleeper {
       char byte = 0;
       EXPECT_EQ(read(pipe_[0], &byte, 1), 0) << "the dump disturbed a system call";
     });
-    for (long call = -1; call != SYS_read; std::this_thread::yield()) {
+    // Under qemu the number is that of the machine that runs it.
+    for (long call = -1; emulator::kInUse ? call != 0 : call != SYS_read;
+         std::this_thread::yield()) {
       if (!(std::ifstream("/proc/self/task/" + std::to_string(id_) + "/syscall") >> call))
         call = -1;
     }
@@ -102,6 +107,7 @@ TEST(Dump, DescribesEveryThread) {
 }
 
 TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
+  SKIP_UNDER_QEMU("shows its own registers and calls in /proc");
   sigset_t all;
   sigfillset(&all);
   const Sleeper masked([&] { pthread_sigmask(SIG_BLOCK, &all, nullptr); });
@@ -126,6 +132,7 @@ TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
 }
 
 TEST(Dump, GivesUpOnAThreadThatStaysSilent) {
+  SKIP_UNDER_QEMU("makes vfork a plain fork");
   // A thread that is waiting for its vfork child takes no signal.
   static std::atomic<int> phase{0};
   std::thread parent([] {
@@ -146,6 +153,7 @@ TEST(Dump, GivesUpOnAThreadThatStaysSilent) {
 }
 
 TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
+  SKIP_UNDER_QEMU("shows its own registers and calls in /proc");
   const Sleeper stopped([] { Thread::attach(); });
   std::vector<char> buffer(1 << 20);
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
@@ -158,7 +166,7 @@ TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
 TEST(Dump, IsValidInABufferOfAnySize) {
   const Sleeper other([] {});
   bool was_complete = false;
-  for (std::size_t size = 0; !was_complete; size += size < 700 ? 1 : 37) {
+  for (std::size_t size = 0; !was_complete; size += (size < 700 ? 1 : 37) * kStride) {
     std::vector<char> buffer(size);
     const DumpStatus status = dump_threads(buffer);
     was_complete = status == DumpStatus::kComplete;
@@ -178,7 +186,8 @@ TEST(Dump, SurvivesOtherDumpsStopsAndThreadsThatComeAndGo) {
   });
   const auto dump_often = [] {
     const ScopedAttach attached;
-    for (int round = 0; round < 30; ++round) EXPECT_GE(dump_now()["threads"].size(), 3);
+    for (int round = 0; round < emulator::rounds(30); ++round)
+      EXPECT_GE(dump_now()["threads"].size(), 3);
   };
   std::thread rival(dump_often);
   dump_often();
@@ -217,7 +226,7 @@ TEST_F(DumpFile, IsValidWhereverTheFileMustEnd) {
   rlimit original = {};
   getrlimit(RLIMIT_FSIZE, &original);
   DumpStatus status = DumpStatus::kTruncated;
-  for (rlim_t size = 60; status == DumpStatus::kTruncated; size += 97) {
+  for (rlim_t size = 60; status == DumpStatus::kTruncated; size += 97 * kStride) {
     const rlimit limit = {size, original.rlim_max};
     setrlimit(RLIMIT_FSIZE, &limit);
     status = dump_threads_to_file("dump.json");

@@ -102,15 +102,25 @@ TEST(Startup, ReadsTheEnvironmentThatMainSet) {
 }
 
 TEST(Startup, ExecutablePagesRunCode) {
-#ifdef __x86_64__
+#if defined(__aarch64__)
+  const std::uint32_t return_42[] = {0x52800540, 0xd65f03c0};
+#elif defined(__arm__)
+  const std::uint32_t return_42[] = {0xe3a0002a, 0xe12fff1e};
+#elif defined(__mips__)
+  const std::uint32_t return_42[] = {0x03e00008, 0x2402002a};
+#elif defined(__powerpc64__)
+  const std::uint32_t return_42[] = {0x3860002a, 0x4e800020};
+#elif defined(__riscv)
+  const std::uint32_t return_42[] = {0x02a00513, 0x00008067};
+#else
+  const unsigned char return_42[] = {0xb8, 42, 0, 0, 0, 0xc3};
+#endif
   GC_set_pages_executable(1);
   GC_INIT();
-  const unsigned char return_42[] = {0xb8, 42, 0, 0, 0, 0xc3};
-  void* code = std::memcpy(GC_malloc_atomic(sizeof return_42), return_42, sizeof return_42);
+  auto* code = static_cast<char*>(GC_malloc_atomic(sizeof return_42));
+  std::memcpy(code, return_42, sizeof return_42);
+  __builtin___clear_cache(code, code + sizeof return_42);
   EXPECT_EQ(reinterpret_cast<int (*)()>(code)(), 42);
-#else
-  GTEST_SKIP() << "no machine code for this CPU";
-#endif
 }
 
 TEST(Allocation, EveryAllocatorGivesAlignedObjectsOfItsKind) {

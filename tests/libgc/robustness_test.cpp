@@ -14,13 +14,16 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
 #include <csignal>
 #include <fstream>
 #include <optional>
 #include <random>
 #include <thread>
 
+#include "emulator.hpp"
 #include "libgc/batch.hpp"
+#include "vector_register.hpp"
 
 // This comes last, so that it sees the thread settings above.
 #include <stillpoint/gc.h>
@@ -209,15 +212,25 @@ INSTANTIATE_TEST_SUITE_P(Ordinary, Survives, testing::Range(std::size_t{0}, std:
                          [](const auto& place) { return places[place.param].first; });
 
 TEST(Ordinary, TheOnlyPointerIsInAVectorRegister) {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(VECTOR_REGISTER)
   static std::atomic<int> stage;
   const Batch batch(static_slots);
   const pthread_t holder = start_gc_thread([] {
+#ifdef VECTOR_REGISTER
+    const auto slot = [](int index) { return std::bit_cast<double>(static_slots[index]); };
+    double a = slot(0), b = slot(1), c = slot(2), d = slot(3), e = slot(4), f = slot(5);
+    for (stage = 1; stage != 2;) {
+      asm volatile(""
+                   : VECTOR_REGISTER(a), VECTOR_REGISTER(b), VECTOR_REGISTER(c), VECTOR_REGISTER(d),
+                     VECTOR_REGISTER(e), VECTOR_REGISTER(f));
+    }
+#else
     asm volatile(
         "movups (%1), %%xmm0; movups 16(%1), %%xmm7; movups 32(%1), %%xmm15; movl $1, (%0);"
         "1: pause; cmpl $2, (%0); jne 1b" ::"r"(&stage),
         "r"(static_slots)
         : "xmm0", "xmm7", "xmm15", "memory");
+#endif
   });
   while (stage == 0) sched_yield();
   std::fill_n(static_slots, 6, nullptr);
@@ -474,6 +487,7 @@ TEST(Memory, BarelyTouchedBuffersCostOnlyWhatIsTouched) {
 }
 
 TEST(Memory, IdleThreadsHoldLittle) {
+  SKIP_UNDER_QEMU("adds memory of its own for each thread");
   GC_INIT();
   const std::size_t before = memory_status("VmRSS:");
   std::vector<pthread_t> threads(200);
@@ -528,6 +542,7 @@ TEST(Memory, UnderACgroupLimitItCollectsHarder) {
 }
 
 TEST(Memory, UnderAnAddressSpaceLimitItSharesFailsAndRecovers) {
+  SKIP_UNDER_QEMU("ignores limits on memory");
   const rlim_t bytes = memory_status("VmSize:") + 400 * MiB;
   const rlimit limit{bytes, bytes};
   ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
@@ -625,7 +640,7 @@ TEST(Settings, RandomTextIsReadAsTheGrammarSays) {
   const char* pieces[] = {"0", "1", "7", "12", "99999999999", " ", "\r\n", "k",
                           "M", "g", "T", "b",  "iB",          "-", ".",    "\xff"};
   std::mt19937 random(1);
-  for (int round = 0; round < 300; ++round) {
+  for (int round = 0; round < stillpoint::emulator::rounds(300); ++round) {
     std::string text = pieces[random() % 6];
     for (auto count = random() % 4; count > 0; --count)
       text += pieces[random() % std::size(pieces)];

@@ -101,13 +101,16 @@ TEST_F(Cgroups, LongLinesAreCutAndTheirNeighboursKept) {
   EXPECT_EQ(lines, (std::vector<std::string>{"a", std::string(1024, 'b'), "", "c"}));
 }
 
-TEST(System, FollowsAffinityAndResourceLimits) {
+TEST(System, FollowsAffinity) {
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
   EXPECT_EQ(usable_cpu_count(), 1U);
+}
 
+TEST(System, FollowsResourceLimits) {
+  SKIP_UNDER_QEMU("ignores limits on memory");
   rlimit limit;
   getrlimit(RLIMIT_DATA, &limit);
   limit.rlim_cur = std::min<rlim_t>(address_space_limit().value_or(SIZE_MAX), SIZE_MAX / 2) - 4096;

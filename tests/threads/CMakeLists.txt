@@ -23,7 +23,8 @@ add_test(NAME threads.Soak COMMAND threads_soak 5000)
 
 set(tests threads.CApi threads.Soak)
 
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+# These run tools of the building machine, and are the same for every target.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   add_test(NAME threads.Model
            COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_model"
                    "${CMAKE_CURRENT_SOURCE_DIR}/suspension.pml" "${CMAKE_CURRENT_BINARY_DIR}/model")

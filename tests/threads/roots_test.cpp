@@ -6,11 +6,13 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <bit>
 #include <csignal>
 #include <deque>
 #include <vector>
 
 #include "threads/support.hpp"
+#include "vector_register.hpp"
 
 namespace stillpoint::test {
 namespace {
@@ -169,6 +171,48 @@ TEST(Roots, RegistersVectorRegistersAndRedZone) {
   EXPECT_TRUE(roots.hold(1) && roots.hold(2) && roots.hold(3));
   phase = 2;
   thread.join();
+}
+#elif defined(VECTOR_REGISTER)
+// Tokens are counted up as doubles, so that they are never in a general register.
+constexpr double kTokenStep =
+    std::bit_cast<double>(kTokenMask + 1) - std::bit_cast<double>(kTokenMask);
+
+VectorValue token_in_last_lane(unsigned index) {
+  VectorValue value = kLastLane * std::bit_cast<double>(token(0));
+  __asm__ volatile("" : VECTOR_REGISTER(value));
+  return value + kLastLane * (index * kTokenStep);
+}
+
+TEST(Roots, RegistersVectorRegistersAndRedZone) {
+  static std::atomic<int> phase;
+  std::thread thread([] {
+    Thread::attach();
+    VectorValue vector = token_in_last_lane(3);
+    Address general = token(0);
+#ifdef __powerpc64__
+    __asm__ volatile("addi 0, %0, 2; std 0, -288(1); li 0, 0" : : "b"(general) : "r0", "memory");
+#endif
+    ++general;
+    for (phase = 1; phase != 2;) __asm__ volatile("" : "+r"(general), VECTOR_REGISTER(vector));
+  });
+  eventually([] { return phase == 1; });
+  const Roots roots;
+  EXPECT_TRUE(roots.hold(1) && roots.hold(3));
+  EXPECT_EQ(roots.hold(2), cpu::kRedZoneBytes != 0);
+  phase = 2;
+  thread.join();
+}
+
+TEST(Roots, FloatingPointRegistersThatABlockingRegionPreserves) {
+  const Subject subject([](Subject& self) {
+    double value = std::bit_cast<double>(token(0));
+    __asm__ volatile("" : VECTOR_REGISTER(value));
+    value += kTokenStep;
+    __asm__ volatile("" : VECTOR_REGISTER(value));
+    run_blocking([&self] { self.idle(); });
+    __asm__ volatile("" : VECTOR_REGISTER(value));
+  });
+  EXPECT_TRUE(Roots().hold(1));
 }
 #endif
 

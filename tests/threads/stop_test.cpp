@@ -80,6 +80,7 @@ TEST(Stop, ReachesAThreadThatWaitsForEverySignal) {
 }
 
 TEST(Stop, FreezesAThreadWithARawMaskOrSaysWhyNot) {
+  SKIP_UNDER_QEMU("has no ptrace");
   NEEDS_REAL_SIGNALS();
   const Subject subject([](Subject& self) {
     mask_everything_raw();
@@ -404,6 +405,7 @@ TEST(Suspend, ReachesAThreadThatWasJustCreated) {
 }
 
 TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWait) {
+  SKIP_UNDER_QEMU("makes vfork a plain fork");
   NEEDS_REAL_SIGNALS();
   static std::atomic<bool> detained;
   const Subject subject([](Subject& self) {

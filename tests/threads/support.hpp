@@ -12,6 +12,8 @@
 #include <functional>
 #include <thread>
 
+#include "emulator.hpp"
+
 namespace stillpoint::test {
 
 using namespace std::chrono_literals;

@@ -177,6 +177,7 @@ TEST(Team, HelpersAreGoneInAnyChild) {
   };
   EXPECT_TRUE(passes_in_child(_Fork, alone));
   EXPECT_TRUE(passes_in_child(fork, [&] {
+    if (emulator::kInUse) return alone();  // qemu aborts at a new thread after such a fork.
     return alone() && team.start(1, "helper") == 1 && indices_run(team, 2) == 0b11U;
   }));
   join_monitor();

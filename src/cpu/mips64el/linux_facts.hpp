@@ -43,7 +43,7 @@ inline AddressRange vector_state_of(const ucontext_t& context) {
                : "=&r"(v0), "+r"(a3)
                : "r"(number), "r"(a0), "r"(a1), "r"(a2)
                : "$1", "$3", "$8", "$9", "$10", "$11", "$12", "$13", "$14", "$15", "$24", "$25",
-                 "hi", "lo", "memory");
+                 "$31", "hi", "lo", "memory");
   return a3 != 0 ? -v0 : v0;
 }
 

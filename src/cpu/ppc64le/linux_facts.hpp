@@ -39,7 +39,7 @@ inline AddressRange vector_state_of(const ucontext_t& context) {
   asm volatile("sc; bns+ 1f; neg 3, 3; 1:"
                : "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6)
                :
-               : "r7", "r8", "r9", "r10", "r11", "r12", "cr0", "ctr", "xer", "memory");
+               : "r7", "r8", "r9", "r10", "r11", "r12", "cr0", "ctr", "lr", "xer", "memory");
   return r3;
 }
 

@@ -119,6 +119,8 @@ void apply_to_traced(const Context& context, TracedRegisters& traced) {
   if (jumps) cpu::forget_system_call(traced.words);
 }
 
+// It claims the link register, and so saves it. A thread that sleeps here can then be walked from
+// what /proc says of it.
 __attribute__((no_sanitize("address", "thread", "undefined"), no_stack_protector)) long
 bare_system_call(long number, long first, long second, long third, long fourth) {
   return cpu::system_call(number, first, second, third, fourth);

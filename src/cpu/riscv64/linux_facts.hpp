@@ -38,7 +38,7 @@ inline AddressRange vector_state_of(const ucontext_t& context) {
   register long a1 asm("a1") = b;
   register long a2 asm("a2") = c;
   register long a3 asm("a3") = d;
-  asm volatile("ecall" : "+r"(a0) : "r"(a7), "r"(a1), "r"(a2), "r"(a3) : "memory");
+  asm volatile("ecall" : "+r"(a0) : "r"(a7), "r"(a1), "r"(a2), "r"(a3) : "ra", "memory");
   return a0;
 }
 
