@@ -2,7 +2,8 @@
 #
 # Whatever bears one of libgc's names goes into a folder of our own, so that installing, even into
 # /usr, changes nothing for a program or a build that has not asked. Every reference from one
-# installed file to another is relative, so the tree can be moved.
+# installed file to another is relative, so the tree can be moved. Windows has no run path, and no
+# libgc of its own to hide, so there the DLLs go into bin.
 
 include(CMakePackageConfigHelpers)
 
@@ -40,6 +41,13 @@ write_basic_package_version_file("${generated}/cmake/StillpointConfigVersion.cma
 write_basic_package_version_file("${generated}/cmake/BDWgcConfigVersion.cmake"
                                  VERSION ${libgc_version} COMPATIBILITY AnyNewerVersion)
 
+if(WIN32)
+  set(run_path "")
+  set(system_libraries " -lntdll")
+else()
+  set(run_path " -Wl,-rpath,\${libdir}")
+  set(system_libraries "")
+endif()
 file(RELATIVE_PATH from_libraries_to_headers
      "${CMAKE_INSTALL_FULL_LIBDIR}/stillpoint" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/package/bdw-gc.pc.in "${generated}/pkgconfig/bdw-gc.pc" @ONLY)
@@ -53,7 +61,11 @@ configure_file(cmake/package/stillpoint.pc.in "${generated}/stillpoint.pc" @ONLY
 install(FILES "${generated}/stillpoint.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
 if(PROJECT_IS_TOP_LEVEL)
-  set(CPACK_GENERATOR DEB TGZ)
+  if(WIN32)
+    set(CPACK_GENERATOR ZIP)
+  else()
+    set(CPACK_GENERATOR DEB TGZ)
+  endif()
   set(CPACK_PACKAGE_NAME stillpoint)
   set(CPACK_PACKAGE_CONTACT "The Stillpoint developers")
   set(CPACK_PACKAGE_DESCRIPTION "Runs programs built for libgc, unchanged, on a faster collector.

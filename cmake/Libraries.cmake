@@ -20,11 +20,19 @@ foreach(name IN LISTS STILLPOINT_LIBRARIES)
   target_include_directories(${name}_static INTERFACE ${includes})
   set_target_properties(${name}_static PROPERTIES
     OUTPUT_NAME ${name} LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  if(WIN32)
+    # The objects are the DLL's, and would have any program that links them export their names.
+    add_custom_command(TARGET ${name}_static POST_BUILD
+      COMMAND "${CMAKE_OBJCOPY}" --remove-section=.drectve "$<TARGET_FILE:${name}_static>")
+  endif()
 
   add_library(Stillpoint::${name} ALIAS ${name})
   add_library(Stillpoint::${name}_static ALIAS ${name}_static)
 endforeach()
 
+if(WIN32)
+  target_link_libraries(stillpoint_static PRIVATE ntdll)
+endif()
 target_link_libraries(gc_static PRIVATE stillpoint_static)
 target_link_libraries(gccpp_static PUBLIC gc_static)
 target_link_libraries(gctba_static PUBLIC gc_static)

@@ -8,6 +8,7 @@ add_subdirectory(base)
 set(STILLPOINT_LANES scalar)  # The folder of cpu/ with the marker's loops. A port may name its own.
 add_subdirectory(cpu/${STILLPOINT_CPU})
 add_subdirectory(os/${STILLPOINT_OS})
+target_sources(stillpoint_objects PRIVATE os/common.cpp)
 add_subdirectory(threads)
 add_subdirectory(workers)
 add_subdirectory(unwind)
@@ -34,5 +35,14 @@ add_subdirectory(libgc)
 stillpoint_add_shared_library(gc gc_objects)
 target_link_libraries(gc PRIVATE stillpoint)
 set_target_properties(gc PROPERTIES SOVERSION 1)
+
+if(WIN32)
+  # Only the DLL can be unloaded.
+  stillpoint_add_objects(gc_dll_objects)
+  target_compile_definitions(gc_dll_objects PRIVATE GC_BUILD GC_THREADS)
+  target_sources(gc_dll_objects PRIVATE libgc/dll_main.cpp os/windows/pages.cpp)
+  target_sources(gc PRIVATE $<TARGET_OBJECTS:gc_dll_objects>)
+  target_compile_definitions(gc INTERFACE GC_DLL)
+endif()
 
 add_subdirectory(gccpp)

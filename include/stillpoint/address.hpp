@@ -1,6 +1,8 @@
 // Addresses as numbers, and ranges of them.
 #pragma once
 
+#include <stillpoint/compiler.h>
+
 #include <cstddef>
 #include <cstdint>
 

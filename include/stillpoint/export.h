@@ -2,6 +2,8 @@
 #ifndef STILLPOINT_EXPORT_H
 #define STILLPOINT_EXPORT_H
 
+#include <stillpoint/compiler.h>
+
 #ifndef _WIN32
 #define STILLPOINT_API __attribute__((visibility("default")))
 #elif defined(STILLPOINT_BUILD)

@@ -38,13 +38,13 @@ GC_API struct stillpoint_gc_cursor* stillpoint_gc_get_cursor(unsigned layout_ver
                                                              int pointer_free, size_t* slot_bytes);
 
 /* Like GC_malloc and GC_malloc_atomic, but with no call while the thread has a slot at hand. */
-static __inline__ void* stillpoint_gc_malloc(size_t bytes) {
+static __inline void* stillpoint_gc_malloc(size_t bytes) {
   void* object = stillpoint_gc_try_tiny(bytes, 1);
-  return __builtin_expect(!!object, 1) ? object : GC_malloc(bytes);
+  return SP_EXPECT(!!object, 1) ? object : GC_malloc(bytes);
 }
-static __inline__ void* stillpoint_gc_malloc_atomic(size_t bytes) {
+static __inline void* stillpoint_gc_malloc_atomic(size_t bytes) {
   void* object = stillpoint_gc_try_tiny(bytes, 0);
-  return __builtin_expect(!!object, 1) ? object : GC_malloc_atomic(bytes);
+  return SP_EXPECT(!!object, 1) ? object : GC_malloc_atomic(bytes);
 }
 
 #ifdef __cplusplus

@@ -60,12 +60,13 @@ STILLPOINT_API extern __thread struct stillpoint_gc_cursors* stillpoint_gc_curso
 /* NOLINTBEGIN(modernize-use-nullptr): this is C. */
 
 /* The next slot, or null if the cursor is empty. */
-static __inline__ void* stillpoint_gc_take(struct stillpoint_gc_cursor* cursor, size_t slot_bytes) {
+static __inline void* stillpoint_gc_take(struct stillpoint_gc_cursor* cursor, size_t slot_bytes) {
+#ifdef __GNUC__
   uintptr_t slot = cursor->next;
-  if (__builtin_expect(slot != cursor->end, 1)) {
+  if (SP_EXPECT(slot != cursor->end, 1)) {
     __atomic_store_n(&cursor->next, slot + slot_bytes, __ATOMIC_RELAXED);
     __asm__ __volatile__("" : "+r"(slot) : "m"(cursor->next));
-    if (slot == 0) __builtin_unreachable();
+    if (slot == 0) SP_UNREACHABLE();
     return (void*)slot;
   }
   slot = cursor->list;
@@ -75,18 +76,33 @@ static __inline__ void* stillpoint_gc_take(struct stillpoint_gc_cursor* cursor, 
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   *(uintptr_t*)slot = 0;
   return (void*)slot;
+#else
+  /* Only volatile accesses are sure to keep their order, and the address waits on the stack. */
+  volatile struct stillpoint_gc_cursor* shared = cursor;
+  volatile uintptr_t slot = shared->next;
+  if (slot != shared->end) {
+    shared->next = slot + slot_bytes;
+    return (void*)slot;
+  }
+  slot = shared->list;
+  if (slot == 0) return NULL;
+  shared->list = *(uintptr_t*)slot;
+  shared->list_length = shared->list_length - 1;
+  *(volatile uintptr_t*)slot = 0;
+  return (void*)slot;
+#endif
 }
 
 /* Null if the request is too large for this path or the thread has no slot at hand. */
-static __inline__ void* stillpoint_gc_try_tiny(size_t bytes, unsigned kind) {
+static __inline void* stillpoint_gc_try_tiny(size_t bytes, unsigned kind) {
   struct stillpoint_gc_cursors* cursors = stillpoint_gc_cursors_v1;
   struct stillpoint_gc_cursor* cursor;
   size_t slot_bytes;
-  if (__builtin_expect(cursors == NULL || bytes >= STILLPOINT_GC_TINY_BYTES, 0)) return NULL;
+  if (SP_EXPECT(cursors == NULL || bytes >= STILLPOINT_GC_TINY_BYTES, 0)) return NULL;
   slot_bytes = (bytes + cursors->rounding) & ~(size_t)15;
   cursor =
       (struct stillpoint_gc_cursor*)((char*)cursors->of[kind] + slot_bytes * (sizeof *cursor / 16));
-  __asm__("" : "+r"(cursor)); /* Or the address is computed again for each field. */
+  SP_OPAQUE(cursor); /* Or the address is computed again for each field. */
   return stillpoint_gc_take(cursor, slot_bytes);
 }
 

@@ -71,6 +71,8 @@ class Thread {
   NativeHandle native_handle() const { return native_handle_; }
   bool is_main() const { return is_main_; }
   bool was_launched() const { return was_launched_; }  // By create_thread.
+  // For on_lost: it went through the system's usual exit, and was not cut short.
+  bool ended_normally() const { return ended_normally_; }
   ThreadState state() const { return state_.load(std::memory_order_acquire); }
 
   // What set_name gave, cut to fit, or else the system's name for the thread.
@@ -146,6 +148,7 @@ class Thread {
   std::atomic<StopMode> stop_mode_{StopMode::kPreemptive};
   bool is_main_ = false;
   bool was_launched_ = false;
+  bool ended_normally_ = false;
   std::uint32_t id_ = 0;
   NativeId native_id_ = 0;
   NativeHandle native_handle_ = 0;

@@ -48,13 +48,13 @@ inline void set_newest_transition(Thread& self, Transition* record) {
 class [[nodiscard]] ScopedTransition {
  public:
   // Describes the function that makes it.
-  [[gnu::always_inline]] explicit ScopedTransition(Thread& self) : self_(self) {
+  SP_ALWAYS_INLINE explicit ScopedTransition(Thread& self) : self_(self) {
     __builtin_unwind_init();  // Its callers' registers then lie in its frame, not in the record.
     Context here;
     here.capture();
     push(TransitionKind::kManagedToNative, here);
   }
-  [[gnu::always_inline]] ScopedTransition(Thread& self, TransitionKind kind, const Context& context)
+  SP_ALWAYS_INLINE ScopedTransition(Thread& self, TransitionKind kind, const Context& context)
       : self_(self) {
     push(kind, context);
   }
@@ -65,7 +65,7 @@ class [[nodiscard]] ScopedTransition {
   const Transition& record() const { return record_; }
 
  private:
-  [[gnu::always_inline]] void push(TransitionKind kind, const Context& context) {
+  SP_ALWAYS_INLINE void push(TransitionKind kind, const Context& context) {
     record_.previous = newest_transition(self_);
     record_.kind = kind;
     record_.holder = address_of(__builtin_dwarf_cfa()) - sizeof(Address);

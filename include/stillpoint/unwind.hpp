@@ -53,8 +53,7 @@ struct SavedRegisters {
   Address* location(unsigned number) const {
     return (((known & in_memory) >> number) & 1) != 0 ? pointer_to<Address>(cell[number]) : nullptr;
   }
-  __attribute__((no_sanitize("address", "thread", "alignment"))) Address
-  value(unsigned number) const {
+  SP_NO_SANITIZE("address", "thread", "alignment") Address value(unsigned number) const {
     const Address* saved = location(number);
     return saved != nullptr ? *saved : cell[number];
   }

@@ -10,14 +10,14 @@
 namespace stillpoint {
 
 // Writes "stillpoint: ", the parts and a newline to standard error.
-[[gnu::cold, gnu::noinline]] void report(auto... parts) {
+SP_COLD SP_NOINLINE void report(auto... parts) {
   char buffer[512];
   TextWriter line(buffer);
   ((line << "stillpoint: ") << ... << parts) << '\n';
   write_error(line.text());
 }
 
-[[noreturn, gnu::cold]] void fail(auto... parts) {
+[[noreturn]] SP_COLD void fail(auto... parts) {
   report(parts...);
   std::abort();
 }
@@ -26,7 +26,7 @@ namespace stillpoint {
 
 // Always on. The arguments after the condition are joined into the message.
 #define SP_CHECK(condition, ...) \
-  (__builtin_expect(static_cast<bool>(condition), true) ? void() : ::stillpoint::fail(__VA_ARGS__))
+  (SP_EXPECT(static_cast<bool>(condition), true) ? void() : ::stillpoint::fail(__VA_ARGS__))
 
 // For the critical path: on only in checked builds.
 #ifdef NDEBUG

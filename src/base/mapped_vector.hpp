@@ -86,7 +86,7 @@ class MappedVector {
     return align_up(count * kElementBytes, page_size());
   }
 
-  [[gnu::noinline]] bool grow(std::size_t count) {
+  SP_NOINLINE bool grow(std::size_t count) {
     if (count > PTRDIFF_MAX / 2 / kElementBytes) return false;
     return remap(std::max(count, 2 * capacity_)) || remap(count);
   }

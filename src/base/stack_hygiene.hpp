@@ -1,6 +1,8 @@
 // Keeps what earlier calls left on the stack from passing for pointers.
 #pragma once
 
+#include <stillpoint/compiler.h>
+
 #include <cstddef>
 
 namespace stillpoint {
@@ -8,9 +10,9 @@ namespace stillpoint {
 // Clears the stack where the caller's next calls will have their frames. A slot that such a frame
 // never writes could otherwise hold one stale pointer for ever, and with it a whole queue.
 template <std::size_t kBytes>
-[[gnu::noinline]] void clear_stack_below() {
+SP_NOINLINE void clear_stack_below() {
   char area[kBytes] = {};
-  asm volatile("" : : "r"(area) : "memory");
+  SP_KEEP(area);
 }
 
 }  // namespace stillpoint

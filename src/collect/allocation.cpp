@@ -121,7 +121,7 @@ void Collector::report_heap_size() {
   client_->on_heap_resize();
 }
 
-[[gnu::noinline]] bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
+SP_NOINLINE bool Collector::refill(ThreadCache& cache, KindId kind, std::size_t size_class) {
   const SizeClass& size = kSizeClasses[size_class];
   const Cursor& cursor = cache.cursor(kind, size_class);
   const std::size_t wanted = cache.next_claim(kind, size_class);

@@ -54,7 +54,7 @@ void Collector::start(Client& client, const Options& options) {
             collector.mutex_.reset_after_fork();
             --*lock_depth;
           },
-      .on_lost = ThreadCaches::orphan,
+      .on_lost = [](Thread& thread) { collector.caches_.orphan(thread); },
   });
   refresh_settings();
   replan();

@@ -90,7 +90,7 @@ inline void Marker::with_marking(auto body) {
 }
 
 // With 32-bit addresses a word that points at nothing must be noted, so each is looked up alone.
-[[gnu::always_inline]] inline void Marker::mark_narrow(Address word, Offsets offsets, auto mark) {
+SP_ALWAYS_INLINE inline void Marker::mark_narrow(Address word, Offsets offsets, auto mark) {
   if (word < Space::kLowestAddress) return;
   Space& space = heap_.space();
   const auto is_allowed = [&](std::size_t offset) {
@@ -215,7 +215,7 @@ void Marker::split(Work work) {
     case Layout::kNoPointers:
       return;
     case Layout::kDynamic:
-      __builtin_prefetch(pointer_to(start));
+      SP_PREFETCH(pointer_to(start));
       if (!set_aside_.push_back(work)) overflowed_ = true;
       return;
     case Layout::kFixed:
@@ -254,8 +254,8 @@ void Marker::fill(Batch& batch) {
       continue;
     }
     const Address start = base + work.offset();
-    __builtin_prefetch(pointer_to(start));
-    __builtin_prefetch(pointer_to(start + std::min<std::size_t>(work.bytes(), 128) - 1));
+    SP_PREFETCH(pointer_to(start));
+    SP_PREFETCH(pointer_to(start + std::min<std::size_t>(work.bytes(), 128) - 1));
     batch.ranges[count++] = {start, start + work.bytes()};
     bytes += work.bytes();
   }

@@ -70,7 +70,7 @@ struct Sieve {
 
   // Takes offsets below the heap's extent. Outside any span they come to a bit that is never set.
   template <typename Lanes>
-  [[gnu::always_inline]] Target<Lanes> test(typename Lanes::Vector offset) const {
+  SP_ALWAYS_INLINE Target<Lanes> test(typename Lanes::Vector offset) const {
     using Vector = typename Lanes::Vector;
     const Vector block = offset / kBlockBytes;
     const Vector entry = Lanes::gather(descriptors, block);
@@ -91,8 +91,8 @@ struct Sieve {
 
 // Appends the work and the bit of each unmarked target, and returns how many there were.
 template <typename Lanes>
-[[gnu::flatten]] std::size_t sift(const Sieve sieve, const std::uint64_t* offsets,
-                                  std::size_t count, std::uint64_t* works, std::uint64_t* bits) {
+SP_FLATTEN std::size_t sift(const Sieve sieve, const std::uint64_t* offsets, std::size_t count,
+                            std::uint64_t* works, std::uint64_t* bits) {
   std::size_t found = 0;
   for (std::size_t i = 0; i < count; i += Lanes::kWidth) {
     const Target<Lanes> target = sieve.test<Lanes>(Lanes::load(offsets + i, count - i));

@@ -74,7 +74,7 @@ void Verifier::check(bool exact) {
   while (!pending_.empty()) {
     const Object object = pending_.pop_back();
     // A coroutine's stack that this thread is running on has changed since the marker read it.
-    if (object.range().contains(address_of(__builtin_frame_address(0)))) {
+    if (object.range().contains(address_of(SP_FRAME_ADDRESS()))) {
       exact = false;
       continue;
     }

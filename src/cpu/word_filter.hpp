@@ -2,6 +2,7 @@
 // scan. No version branches on what it reads.
 #pragma once
 
+#include <stillpoint/compiler.h>
 #include <stillpoint/address.hpp>
 
 #include <cstddef>
@@ -13,7 +14,7 @@
 namespace stillpoint::cpu {
 
 // A conservative scan reads words that no sanitizer would allow it to.
-__attribute__((no_sanitize("address", "thread"))) inline Address racy_word_at(Address address) {
+SP_NO_SANITIZE("address", "thread") inline Address racy_word_at(Address address) {
   return *pointer_to<const volatile Address>(address);
 }
 

@@ -80,7 +80,7 @@ class DumpWriter {
     out_ << "}";
   }
 
-  [[gnu::noinline]] static bool advance(Unwinder& unwinder) { return unwinder.next(); }
+  SP_NOINLINE static bool advance(Unwinder& unwinder) { return unwinder.next(); }
 
   void write_frames(const os::ThreadSighting& sighting) {
     Unwinder unwinder(sighting.context, sighting.thread);

@@ -33,7 +33,7 @@ bool search_in(const Frame& frame, Exception& exception, std::optional<Catcher>&
 
 }  // namespace
 
-[[gnu::noinline]] std::optional<Catcher> find_catcher(Exception& exception) {
+SP_NOINLINE std::optional<Catcher> find_catcher(Exception& exception) {
   std::optional<Catcher> catcher;
   walk_from_caller([&](const Frame& frame) { return search_in(frame, exception, catcher); });
   return catcher;
@@ -46,7 +46,7 @@ std::optional<Catcher> find_catcher(Exception& exception, StackWalker walker) {
   return catcher;
 }
 
-[[gnu::noinline]] WalkEnd throw_exception(Exception& exception) {
+SP_NOINLINE WalkEnd throw_exception(Exception& exception) {
   std::optional<Catcher> catcher;
   std::optional<Catcher> clean_up;
   const WalkEnd end = walk_from_caller(
@@ -62,7 +62,7 @@ std::optional<Catcher> find_catcher(Exception& exception, StackWalker walker) {
   resume_at(first.frame, first.handler, address_of(&exception));
 }
 
-[[gnu::noinline]] void continue_unwinding(Exception& exception) {
+SP_NOINLINE void continue_unwinding(Exception& exception) {
   const WalkEnd end = walk_from_caller([&](const Frame& frame) {
     if (is_barrier(frame)) return false;
     if (!takes_part(frame)) return true;

@@ -76,10 +76,10 @@ bool has_room_below(Address top) {
 // Where the fault function's stack begins, or zero if there is no room for it.
 Address choose_stack(const os::HardwareFault& fault, FaultKind kind) {
   if (fault.settled_stack != 0) return fault.settled_stack;
-  const Address below_handler = address_of(__builtin_frame_address(0)) - os::kHandlerScratchBytes;
+  const Address below_handler = address_of(SP_FRAME_ADDRESS()) - os::kHandlerScratchBytes;
   const Address sp = fault.context.sp();
   const AddressRange spare = fault.signal_stack;
-  if (!spare.contains(address_of(__builtin_frame_address(0)))) {
+  if (!spare.contains(address_of(SP_FRAME_ADDRESS()))) {
     return has_room_below(below_handler) ? below_handler : 0;  // There is only the one stack.
   }
   const bool was_on_spare = spare.begin - os::kSignalStackGuardBytes <= sp && sp < spare.end;

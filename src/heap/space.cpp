@@ -72,6 +72,17 @@ std::array<Space::Table, Space::kTableCount> Space::tables() const {
            {address_of(spans_), sizeof(Span)}}};
 }
 
+void Space::unmap() {
+  for (const AddressRange piece : pieces_) unmap_pages(pointer_to(piece.begin), piece.size());
+  if constexpr (kNarrowAddresses) {
+    const Address start = address_of(descriptors_);
+    unmap_pages(descriptors_, place_tables(start, kMaxBytes) - start);
+  } else {
+    const std::size_t* mapped = mapped_table_bytes_.data();
+    for (const Table& table : tables()) unmap_pages(pointer_to(table.start), *mapped++);
+  }
+}
+
 bool Space::extend_tables(std::size_t extent) {
   std::size_t* mapped = mapped_table_bytes_.data();
   for (const Table& table : tables()) {

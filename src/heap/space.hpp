@@ -15,6 +15,7 @@
 // which would cost more than all the rest of it; at worst, two markers scan one object.
 #pragma once
 
+#include <stillpoint/compiler.h>
 #include <stillpoint/address.hpp>
 #include <stillpoint/memory.hpp>
 
@@ -82,6 +83,8 @@ class Space {
 
   // Chooses the range. False if there is no room for one.
   bool place(PageAccess access);
+  // Gives the heap and its tables back for good.
+  void unmap();
   // Maps at least `bytes` more and returns the new memory, or an empty range.
   AddressRange grow(std::size_t bytes);
   // These free blocks are about to be used for the first time since they were mapped or discarded.
@@ -135,7 +138,7 @@ class Space {
   }
 
   // The slot around an address whose block is in use.
-  [[gnu::always_inline]] Object slot_in(BlockDescriptor block, Address address) const {
+  SP_ALWAYS_INLINE Object slot_in(BlockDescriptor block, Address address) const {
     const Address block_start = align_down(address, kBlockBytes);
     if (!block.is_small()) [[unlikely]] {
       const Address start = block_start - block.blocks_before() * kBlockBytes;

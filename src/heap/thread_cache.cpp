@@ -220,6 +220,7 @@ void ThreadCaches::for_each_cache(auto visit) const {
 }
 
 ThreadCache* ThreadCaches::acquire_for_current(Thread& self) {
+  if (idle_ == nullptr) idle_ = bequeathed_.exchange(nullptr, std::memory_order_acquire);
   ThreadCache* cache = idle_;
   if (cache != nullptr) {
     idle_ = cache->next_idle_;
@@ -244,14 +245,20 @@ void ThreadCaches::release_current() {
   ThreadCache* cache = ThreadCache::current();
   if (cache == nullptr) return;
   stillpoint_gc_cursors_v1 = nullptr;
-  orphan(cache->thread());
+  cache->thread().set_runtime_data(nullptr);
+  store_relaxed(cache->thread_, nullptr);
   cache->next_idle_ = std::exchange(idle_, cache);
 }
 
 void ThreadCaches::orphan(Thread& lost) {
   auto* cache = static_cast<ThreadCache*>(lost.runtime_data());
   lost.set_runtime_data(nullptr);
-  if (cache != nullptr) store_relaxed(cache->thread_, nullptr);
+  if (cache == nullptr) return;
+  store_relaxed(cache->thread_, nullptr);
+  if (!lost.ended_normally()) return;
+  cache->next_idle_ = bequeathed_.load(std::memory_order_relaxed);
+  while (!bequeathed_.compare_exchange_weak(cache->next_idle_, cache, std::memory_order_release)) {
+  }
 }
 
 void ThreadCaches::set_padding(std::size_t bytes) {
@@ -314,7 +321,7 @@ void ThreadCaches::drop_offers(Heap& heap, Scope scope) {
 
 void ThreadCaches::before_reclaim(Heap& heap, Scope scope) {
   drop_offers(heap, scope);
-  idle_ = nullptr;
+  idle_ = bequeathed_ = nullptr;
   for_each_cache([&](ThreadCache& cache) {
     const bool idle = load_relaxed(cache.thread_) == nullptr;
     if (idle) cache.next_idle_ = std::exchange(idle_, &cache);

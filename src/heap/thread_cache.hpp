@@ -143,8 +143,9 @@ class ThreadCaches {
   // Fills an empty cursor with a list that some thread offered.
   bool take_offer(ThreadCache& cache, KindId kind, std::size_t size_class);
 
-  // Needs no lock. The cache is taken back at the next collection.
-  static void orphan(Thread& lost);
+  // Needs no lock. Unless the thread ended normally, its cursors may be half changed, and the cache
+  // is taken back only at the next collection.
+  void orphan(Thread& lost);
   // Needs a critical region, and no lock. Leaves the cursor's list empty.
   void offer_list(Cursor& cursor, KindId kind, std::size_t size_class);
 
@@ -168,6 +169,7 @@ class ThreadCaches {
 
   std::atomic<ThreadCache*> all_ = nullptr;
   ThreadCache* idle_ = nullptr;
+  std::atomic<ThreadCache*> bequeathed_ = nullptr;  // More idle ones, pushed without the lock.
   bool keeps_reserves_ = false;
   std::size_t padding_ = 0;
   std::size_t dropped_bytes_ = 0;

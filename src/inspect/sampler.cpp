@@ -133,7 +133,7 @@ std::optional<std::uint32_t> Sampler::site_of(std::span<const Address> stack) {
 }
 
 // An object that grows in place may be sampled again, and then belongs to the later site.
-[[gnu::noinline]] void Sampler::record(Address object, std::size_t bytes) {
+SP_NOINLINE void Sampler::record(Address object, std::size_t bytes) {
   std::array<Address, kMaxFrames> stack;
   const std::size_t depth = backtrace(stack);
   const std::size_t weight = std::max(bytes, interval_);
@@ -148,7 +148,7 @@ std::optional<std::uint32_t> Sampler::site_of(std::span<const Address> stack) {
       add_relaxed(samples_near(object), (kept ? 1 : 0) - (earlier ? 1 : 0));
     }
   }
-  asm volatile("" : : "r"(root));
+  SP_KEEP(root);
 }
 
 void Sampler::forget_dead(Scope scope) {

@@ -171,8 +171,8 @@ class SnapshotWriter {
 };
 
 // Out of line, so that its frame lies below the caller's saved context and is not a root.
-[[gnu::noinline]] int stop_and_write(const char* path, Occasion occasion,
-                                     const SnapshotSource& source, std::span<char> buffer) {
+SP_NOINLINE int stop_and_write(const char* path, Occasion occasion, const SnapshotSource& source,
+                               std::span<char> buffer) {
   os::WholeFile file(path);
   if (file.error() != 0) return file.error();
   Client* hooks = occasion != Occasion::kIdle ? source.client : nullptr;

@@ -142,7 +142,7 @@ void Survey::trace() {
   for (std::size_t turn = 0, waiting = 0; waiting != 0 || !pending_.empty(); ++turn) {
     const Address arriving = pending_.empty() ? 0 : pending_.pop_back();
     if (arriving != 0) {
-      __builtin_prefetch(pointer_to(arriving));
+      SP_PREFETCH(pointer_to(arriving));
       ++waiting;
     }
     const Address ready = std::exchange(ring[turn % ring.size()], arriving);

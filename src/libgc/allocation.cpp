@@ -26,7 +26,7 @@ ThreadCache* own_cache() {
 }
 
 // Calls the collector, by way of the sampler if there is one.
-[[gnu::always_inline]] inline auto with_allocator(auto call) {
+SP_ALWAYS_INLINE inline auto with_allocator(auto call) {
   if (inspect::sampler != nullptr) [[unlikely]] {
     return call(*inspect::sampler);
   }
@@ -47,7 +47,7 @@ std::size_t slot_bytes_for(const ThreadCache& cache, std::size_t bytes, KindId k
                                                            : cache.padded(bytes);
 }
 
-[[gnu::always_inline]] inline void* allocate_collectable(std::size_t bytes, KindId kind) {
+SP_ALWAYS_INLINE inline void* allocate_collectable(std::size_t bytes, KindId kind) {
   void* object = stillpoint_gc_try_tiny(bytes, kind);
   return object != nullptr ? object : allocate(bytes, kind);
 }
@@ -91,7 +91,7 @@ void* try_allocate_aligned(std::size_t alignment, std::size_t bytes) {
   return pointer_to(align_up(address_of(object), alignment));
 }
 
-[[gnu::noinline]] void free_slowly(void* address) {
+SP_NOINLINE void free_slowly(void* address) {
   const std::optional<Object> object = collector.heap().space().find_object(address_of(address));
   if (!object) return;
   if (ThreadCache* cache = own_cache()) {
@@ -114,7 +114,7 @@ bool resize_in_place(const Object& object, std::size_t bytes, std::size_t slot_b
 
 // Its frame replaces its caller's, and saving every register fills the few words that clearing the
 // stack cannot reach.
-[[gnu::noinline]] void* allocate_or_fail(std::size_t bytes, KindId kind) {
+SP_NOINLINE void* allocate_or_fail(std::size_t bytes, KindId kind) {
   __builtin_unwind_init();
   void* object = try_allocate(bytes, kind);
   return object != nullptr ? object : out_of_memory(bytes);
@@ -136,7 +136,7 @@ void* try_allocate(std::size_t bytes, KindId kind) {
   return allocate_slot(*cache, slot_bytes_for(*cache, bytes, kind), kind);
 }
 
-[[gnu::noinline]] void* allocate(std::size_t bytes, KindId kind) {
+SP_NOINLINE void* allocate(std::size_t bytes, KindId kind) {
   ThreadCache* cache = ThreadCache::current();
   if (cache != nullptr && bytes < kMaxSmallBytes) {
     if (void* object = cache->take(kind, class_for(slot_bytes_for(*cache, bytes, kind)))) {
@@ -225,8 +225,8 @@ void* GC_malloc_explicitly_typed_ignore_off_page(std::size_t bytes, GC_descr lay
 }
 
 void* GC_calloc_explicitly_typed(std::size_t count, std::size_t element_bytes, GC_descr layout) {
-  std::size_t bytes = 0;
-  if (__builtin_mul_overflow(count, element_bytes, &bytes)) return out_of_memory(SIZE_MAX);
+  const std::size_t bytes = count * element_bytes;
+  if (element_bytes != 0 && bytes / element_bytes != count) return out_of_memory(SIZE_MAX);
   if (count > 1) {
     const StartedLock lock;
     layout = collector.heap().kinds().describe_array(layout, element_bytes);
@@ -260,7 +260,7 @@ void GC_free(void* object) {
   ThreadCache* cache = ThreadCache::current();
   if (cache != nullptr && bytes - 1 < cache->quick_free_bytes()) [[likely]] {
     Cursor* cursor = &cache->cursor(block.kind, block.granules);
-    asm("" : "+r"(cursor));  // Or the address is computed again for each field.
+    SP_OPAQUE(cursor);  // Or the address is computed again for each field.
     const bool cleared = collector.heap().kinds()[block.kind].cleared;
     if (cache->try_put(*cursor, address_of(object), bytes, cleared)) return;
   }

@@ -82,7 +82,7 @@ class Variable {
       }
       unit = std::size_t{1} << (10 * power);
     }
-    return __builtin_mul_overflow(number, unit, &number) ? std::nullopt : std::optional(number);
+    return number > SIZE_MAX / unit ? std::nullopt : std::optional(number * unit);
   }
 
   // An empty value counts as none.

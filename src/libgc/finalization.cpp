@@ -25,7 +25,7 @@ SP_THREAD_LOCAL ThreadLocal<Nesting> own_nesting;
 
 void invoke_unless_nested() {
   Nesting& nesting = *own_nesting;
-  const Address frame = address_of(__builtin_frame_address(0));
+  const Address frame = address_of(SP_FRAME_ADDRESS());
   if (frame >= nesting.frame) nesting = {};
   if (nesting.depth != 0 && ++nesting.passed_over < 16U << std::min(nesting.depth, 24U)) return;
   const Nesting outer = std::exchange(nesting, {frame, nesting.depth + 1, 0});

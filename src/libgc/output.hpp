@@ -18,7 +18,7 @@ class Stream {
   void redirect(int descriptor) { descriptor_.store(descriptor, std::memory_order_relaxed); }
 
   // Writes the parts as one line.
-  [[gnu::cold, gnu::noinline]] void print(auto... parts) const {
+  SP_COLD SP_NOINLINE void print(auto... parts) const {
     char buffer[512];
     TextWriter line(buffer);
     (line << ... << parts);

@@ -19,7 +19,7 @@ std::optional<Object> slot_around(const void* address) {
   return collector.heap().space().find_slot(address_of(address));
 }
 
-[[gnu::noinline]] void* check_pair_outside_heap(void* first, void* second) {
+SP_NOINLINE void* check_pair_outside_heap(void* first, void* second) {
   if (GC_is_heap_ptr(first) != 0 || GC_is_heap_ptr(second) != 0)
     GC_same_obj_print_proc(first, second);
   return first;

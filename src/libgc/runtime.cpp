@@ -252,4 +252,4 @@ void* GC_clear_stack(void* result) {
   return result;
 }
 
-void GC_noop1(GC_word value) { asm volatile("" : : "r"(value) : "memory"); }
+void GC_noop1(GC_word value) { SP_KEEP(value); }

@@ -85,7 +85,7 @@ int GC_get_stack_base(GC_stack_base* bottom) {
 }
 
 void* GC_call_with_stack_base(GC_stack_base_func function, void* data) {
-  GC_stack_base bottom{__builtin_frame_address(0)};
+  GC_stack_base bottom{SP_FRAME_ADDRESS()};
   return function(&bottom, data);
 }
 

@@ -148,11 +148,8 @@ void GC_use_threads_discovery() {
   GC_allow_register_threads();
 }
 
-// Threads are followed without it.
-BOOL WINAPI GC_DllMain(HINSTANCE, ULONG reason, void* process_is_exiting) {
-  if (reason == DLL_PROCESS_DETACH && process_is_exiting == nullptr) retire_helpers();
-  return TRUE;
-}
+// The libraries hear from the loader by themselves, however they are linked.
+BOOL WINAPI GC_DllMain(HINSTANCE, ULONG, void*) { return TRUE; }
 
 void GC_win32_free_heap() {
   retire_helpers();

@@ -18,7 +18,7 @@ void ThreadRecord::begin_life(NativeId id, NativeHandle handle, const os::System
   native_handle_ = interrupts.handle = handle;
   stack_ = stack.bounds;
   is_main_ = stack.is_main;
-  was_launched_ = false;
+  was_launched_ = ended_normally_ = false;
   stack_grows = stack.grows;
   known_mapped_from = stack.grows ? stack.bounds.end : stack.bounds.begin;
   fake_stack = os::current_fake_stack();

@@ -52,6 +52,7 @@ struct alignas(cpu::kCacheLineBytes) ThreadRecord : Thread {
   // Describes the thread, makes it Running, and becomes its current one. `handle` is retained.
   void begin_life(NativeId id, NativeHandle handle, const os::SystemStack& stack);
   void note_launched() { was_launched_ = true; }
+  void note_normal_end() { ended_normally_ = true; }
   void end_life();
   void survive_fork(NativeId id);
 

@@ -40,7 +40,7 @@ void begin_blocking(ThreadRecord& self) {
   while (!self.change_state(ThreadState::kRunning, ThreadState::kBlocking)) self.poll();
 }
 
-[[gnu::noinline]] bool try_wake_from_dormancy(ThreadRecord& self) {
+SP_NOINLINE bool try_wake_from_dormancy(ThreadRecord& self) {
   const registry::Lock lock;
   if (self.suspend_count.load(std::memory_order_relaxed) != 0) return false;
   self.set_state(ThreadState::kRunning);
@@ -104,9 +104,8 @@ void depart_and_disarm(Departure& departure) {
 }
 
 // Not instrumented, so that the guard is not moved to a fake frame.
-__attribute__((no_sanitize("address"))) void run_then_leave(auto enter_and_run,
-                                                            void (*leave)(ThreadRecord&),
-                                                            const Region* region) {
+SP_NO_SANITIZE("address")
+void run_then_leave(auto enter_and_run, void (*leave)(ThreadRecord&), const Region* region) {
   Departure departure{leave, region, *next_departure, {}};
   os::arm(departure.guard, depart, &departure);
   *next_departure = &departure;
@@ -241,6 +240,7 @@ void prepare_to_end() {
   self->set_stop_mode(StopMode::kPreemptive);
   if (counts_as_still(*self)) end_blocking(*self);
   set_region(*self, nullptr);
+  self->note_normal_end();
 }
 
 void Fiber::park(Body switch_away) {

@@ -34,7 +34,7 @@ struct Bounds {
 };
 
 // Takes every step that needs only the cache. True if the walk is over.
-[[gnu::noinline]] bool run_cached(Cursor& cursor, const Bounds& bounds, Output& output) {
+SP_NOINLINE bool run_cached(Cursor& cursor, const Bounds& bounds, Output& output) {
   const RuleCache* cache = RuleCache::get();
   const Address limit = bounds.limit;
   const Owner owner = bounds.owner;
@@ -46,7 +46,7 @@ struct Bounds {
   Address* next = output.next;
   CompactRule rule;
   const auto accept = [&](Owner its) {
-    return __builtin_expect(its == owner, true) || its == bounds.other_owner;
+    return SP_EXPECT(its == owner, true) || its == bounds.other_owner;
   };
   while (cache->find(after, rule, accept)) {
     Address base = sp;
@@ -67,9 +67,9 @@ struct Bounds {
     fp_at = fp_slot != 0 ? return_at - fp_slot * sizeof(Address) : fp_at;
     sp = cfa;
     // The far end of a deep stack has left the nearest cache.
-    __builtin_prefetch(pointer_to(sp + 16 * cpu::kCacheLineBytes));
-    __builtin_prefetch(pointer_to(sp + 17 * cpu::kCacheLineBytes));
-    __builtin_prefetch(pointer_to(sp + 18 * cpu::kCacheLineBytes));
+    SP_PREFETCH(pointer_to(sp + 16 * cpu::kCacheLineBytes));
+    SP_PREFETCH(pointer_to(sp + 17 * cpu::kCacheLineBytes));
+    SP_PREFETCH(pointer_to(sp + 18 * cpu::kCacheLineBytes));
   }
   output.next = next;
   cursor = {after, sp, load_unchecked(fp_at)};
@@ -105,8 +105,8 @@ std::size_t run_in_full(const Context& context, const Thread* thread, Address sk
   return output.next - addresses.data();
 }
 
-[[gnu::noinline]] std::size_t finish_trace(const Cursor& start, const Cursor& reached,
-                                           std::span<Address> addresses, Output output) {
+SP_NOINLINE std::size_t finish_trace(const Cursor& start, const Cursor& reached,
+                                     std::span<Address> addresses, Output output) {
   Unwinder unwinder(start);
   unwinder.set_cursor(reached);
   run_mixed(unwinder, output);
@@ -118,7 +118,7 @@ std::size_t run_in_full(const Context& context, const Thread* thread, Address sk
 
 }  // namespace
 
-[[gnu::noinline]] std::size_t trace_callers(const Cursor& start, std::span<Address> addresses) {
+SP_NOINLINE std::size_t trace_callers(const Cursor& start, std::span<Address> addresses) {
   const Thread* self = Thread::current();
   StackMemory memory(self);
   memory.trust_live(start.sp);
@@ -132,7 +132,7 @@ std::size_t run_in_full(const Context& context, const Thread* thread, Address sk
   return finish_trace(start, cursor, addresses, output);
 }
 
-[[gnu::noinline]] std::size_t backtrace(std::span<Address> addresses) {
+SP_NOINLINE std::size_t backtrace(std::span<Address> addresses) {
   return trace_from_caller(addresses);
 }
 

@@ -35,7 +35,7 @@ class Interpreter {
   }
 
  private:
-  [[gnu::always_inline]] void execute(ByteReader& in) {
+  SP_ALWAYS_INLINE void execute(ByteReader& in) {
     const std::uint8_t code = in.byte();
     const std::uint8_t low = code & kOperandMask;
     if (code == kDefineCfaOffset) {

@@ -73,8 +73,8 @@ class CodeIndex {  // NOLINT(clang-analyzer-optin.performance.Padding): see root
 
   // Starts to load the entries at the ends of `range`, which a change there will look at.
   void prefetch(AddressRange range) const {
-    __builtin_prefetch(pointer_to(descend(range.begin)));
-    __builtin_prefetch(pointer_to(descend(range.end - 1)));
+    SP_PREFETCH(pointer_to(descend(range.begin)));
+    SP_PREFETCH(pointer_to(descend(range.end - 1)));
   }
 
   // The rest is for the one writer.

@@ -78,8 +78,8 @@ Address search_index(Address header, Address index, std::size_t count, Address p
   while (count > 1) {
     const std::size_t half = count / 2;
     const Address middle = index + half * kPair;
-    __builtin_prefetch(pointer_to(index + half / 2 * kPair));
-    __builtin_prefetch(pointer_to(middle + half / 2 * kPair));
+    SP_PREFETCH(pointer_to(index + half / 2 * kPair));
+    SP_PREFETCH(pointer_to(middle + half / 2 * kPair));
     index = field(middle) <= pc ? middle : index;
     count -= half;
   }

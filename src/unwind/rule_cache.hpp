@@ -12,6 +12,7 @@
 // goes without the cache. So both may run in a signal handler that interrupted the other.
 #pragma once
 
+#include <stillpoint/compiler.h>
 #include <stillpoint/export.h>
 
 #include <stillpoint/address.hpp>
@@ -27,8 +28,8 @@ namespace stillpoint {
 
 // The same value, as far as the optimiser knows another. It keeps a load on the critical path from
 // sharing its address arithmetic with the loads around it, and so waiting for that.
-[[gnu::always_inline]] inline Address opaque(Address value) {
-  asm("" : "+r"(value));
+SP_ALWAYS_INLINE inline Address opaque(Address value) {
+  SP_OPAQUE(value);
   return value;
 }
 
@@ -84,7 +85,7 @@ class RuleCache {
 
   // `after` is one past the instruction in question, as a return address is. `accept` is asked
   // about the line's owner, and must have no effect that outlives a result of false.
-  [[gnu::always_inline]] bool find(Address after, CompactRule& rule, auto accept) const {
+  SP_ALWAYS_INLINE bool find(Address after, CompactRule& rule, auto accept) const {
     if (read(first_choice(after), after, rule, accept)) [[likely]] {
       return true;
     }
@@ -125,8 +126,8 @@ class RuleCache {
     return *pointer_to<Line>(address_of(lines_) + choice * (sizeof(Line) / kSpacing));
   }
 
-  [[gnu::always_inline]] bool read(std::size_t choice, Address after, CompactRule& rule,
-                                   auto accept) const {
+  SP_ALWAYS_INLINE bool read(std::size_t choice, Address after, CompactRule& rule,
+                             auto accept) const {
     const Line& line = line_at(opaque(choice));
     const std::uint32_t before = line.sequence.load(std::memory_order_acquire);
     rule.return_offset = line_at(choice).return_offset.load(std::memory_order_acquire);

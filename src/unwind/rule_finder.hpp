@@ -32,7 +32,7 @@ class RuleFinder {
 
   // `after` is one past the instruction in question. Always sets `kind`, which is that of code()
   // if the address is in registered code.
-  [[gnu::always_inline]] bool find_cached(Address after, CompactRule& rule, FrameKind& kind) {
+  SP_ALWAYS_INLINE bool find_cached(Address after, CompactRule& rule, FrameKind& kind) {
     const RuleCache* cache = RuleCache::get();
     Owner cached = kNobody;
     const auto note_owner = [&](Owner owner) { return (cached = owner) != kNobody; };

@@ -52,7 +52,7 @@ class StackMemory {
   // With no limit on its size, other mappings may come to lie within the main stack's bounds.
   static constexpr std::size_t kSureOfMainStack = 128 << 20;
 
-  [[gnu::noinline]] bool widen(AddressRange wanted) {
+  SP_NOINLINE bool widen(AddressRange wanted) {
     AddressRange pages{align_down(wanted.begin, kPage), align_up(wanted.end, kPage)};
     if (pages.empty()) return false;
     for (Address page = pages.begin; page != pages.end; page += kPage) {
@@ -72,7 +72,8 @@ class StackMemory {
 
 // A damaged frame may point anywhere readable: unaligned, or at a sanitizer's red zone.
 template <typename T = Address>
-__attribute__((no_sanitize("address", "thread"))) inline T load_unchecked(Address address) {
+SP_NO_SANITIZE("address", "thread")
+inline T load_unchecked(Address address) {
   struct [[gnu::packed, gnu::may_alias]] Unaligned {
     T value;
   };

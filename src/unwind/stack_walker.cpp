@@ -27,7 +27,7 @@ WalkEnd StackWalker::end() const {
   return std::launder(reinterpret_cast<const Unwinder*>(state_))->end();
 }
 
-[[gnu::noinline]] WalkEnd walk_stack(FunctionRef<bool(const Frame&)> visit) {
+SP_NOINLINE WalkEnd walk_stack(FunctionRef<bool(const Frame&)> visit) {
   return walk_from_caller(visit);
 }
 

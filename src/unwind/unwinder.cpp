@@ -26,7 +26,7 @@ Unwinder::Unwinder(const Thread* thread) : memory_(thread) {
 Unwinder::Unwinder(const Context& context, const Thread* thread, Context* in_place)
     : Unwinder(thread) {
   // Our own frame shows how much of our own stack exists, which saves asking the system.
-  if (thread == Thread::current()) memory_.trust_live(address_of(__builtin_frame_address(0)));
+  if (thread == Thread::current()) memory_.trust_live(address_of(SP_FRAME_ADDRESS()));
   SavedRegisters& registers = frame_.registers_;
   std::ranges::copy(context.registers, registers.cell);
   registers.known = context.interrupted ? kAllRegisters : cpu::kPreservedMask | kPositionMask;

@@ -29,7 +29,7 @@ class Unwinder {
   // For the calling thread, knowing only three registers.
   explicit Unwinder(const Cursor& cursor);
 
-  [[gnu::always_inline]] bool next() {
+  SP_ALWAYS_INLINE bool next() {
     if (!leave()) return false;
     arrive();
     return true;
@@ -42,8 +42,8 @@ class Unwinder {
   WalkEnd end() const { return way_ == Way::kEnded ? failure_ : WalkEnd::kNone; }
 
   // For a walk that takes most steps by itself, and comes here for the rest.
-  [[gnu::always_inline]] inline void arrive();
-  [[gnu::always_inline]] inline bool leave();
+  SP_ALWAYS_INLINE inline void arrive();
+  SP_ALWAYS_INLINE inline bool leave();
   bool get_cursor(Cursor& cursor) const;
   void set_cursor(const Cursor& cursor);
   const StackMemory& memory() const { return memory_; }
@@ -58,7 +58,7 @@ class Unwinder {
 
   explicit Unwinder(const Thread* thread);
 
-  [[gnu::always_inline]] inline void plan_compact();
+  SP_ALWAYS_INLINE inline void plan_compact();
   void plan_from_tables(Address after);
   void plan_from_row(const dwarf::Row& row, const dwarf::Cie& cie);
   WalkEnd compute_caller(const dwarf::Row& row, const dwarf::Cie& cie);
@@ -156,7 +156,7 @@ bool Unwinder::leave() {
 
 // Walks from the caller of the function that this is inlined into. That function saves every
 // callee-saved register, so that each has a location.
-[[gnu::always_inline]] inline WalkEnd walk_from_caller(auto visit) {
+SP_ALWAYS_INLINE inline WalkEnd walk_from_caller(auto visit) {
   __builtin_unwind_init();
   Context here;
   here.capture();

@@ -47,20 +47,6 @@ bool process_barrier() {
 CancellationHeld::CancellationHeld() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
 CancellationHeld::~CancellationHeld() { pthread_setcancelstate(previous_, nullptr); }
 
-void Mutex::lock_contended() {
-  // About as long as a sleep and a wake would cost. Sleepers mean that the wait is a long one.
-  constexpr int kSpins = 100;
-  for (int spin = 0; spin < kSpins; ++spin) {
-    const std::uint32_t word = word_.load(std::memory_order_relaxed);
-    if (word == kHeldWithSleepers) break;
-    if (word == kFree && try_lock()) return;
-    cpu_relax();
-  }
-  while (word_.exchange(kHeldWithSleepers, std::memory_order_acquire) != kFree) {
-    wait_on_address(word_, kHeldWithSleepers);
-  }
-}
-
 void os::sleep_for(std::chrono::nanoseconds time) {
   const std::atomic<std::uint32_t> never_woken{0};
   wait_on_address(never_woken, 0, time);

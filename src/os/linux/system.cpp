@@ -52,16 +52,6 @@ std::uint32_t process_generation() {
   return generation != 0 ? generation : begin_generation();
 }
 
-void ForkDetector::catch_up(FunctionRef<void()> reset) {
-  const std::uint32_t generation = process_generation();
-  const std::uint32_t previous = claimed_.exchange(generation);
-  if (previous != generation) {
-    if (previous != 0) reset();
-    seen_.store(generation, std::memory_order_release);
-  }
-  while (seen_.load(std::memory_order_acquire) != generation) yield_cpu();
-}
-
 std::chrono::nanoseconds monotonic_time() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -90,14 +80,6 @@ std::optional<std::size_t> address_space_limit() {
 }
 
 namespace os {
-
-unsigned cached_cpu_count() {
-  static constinit std::atomic<unsigned> count{0};
-  if (count.load(std::memory_order_relaxed) == 0) {
-    count.store(usable_cpu_count(), std::memory_order_relaxed);
-  }
-  return count.load(std::memory_order_relaxed);
-}
 
 pid_t process_id() {
   static constinit std::atomic<std::uint32_t> generation{0};

@@ -1,10 +1,10 @@
 target_sources(stillpoint_objects PRIVATE
-  ../common.cpp
   helper_thread.cpp
   interrupts.cpp
   life.cpp
   memory.cpp
   modules.cpp
+  pages.cpp
   report.cpp
   stacks.cpp
   suspension.cpp

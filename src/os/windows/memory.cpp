@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstring>
 
 #include "base/check.hpp"
 #include "os/windows/placed_pages.hpp"
@@ -155,29 +154,6 @@ bool os::unmap_placed_pages(AddressRange range) {
     }
     return true;
   });
-}
-
-void* map_pages(std::size_t bytes) {
-  const os::LastErrorKept kept;
-  return VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
-}
-
-void* reserve_pages(std::size_t bytes) {
-  const os::LastErrorKept kept;
-  return VirtualAlloc(nullptr, bytes, MEM_RESERVE, PAGE_READWRITE);
-}
-
-void* remap_pages(void* pages, std::size_t old_bytes, std::size_t new_bytes) {
-  void* moved = map_pages(new_bytes);
-  if (moved == nullptr) return nullptr;
-  std::memcpy(moved, pages, std::min(old_bytes, new_bytes));
-  unmap_pages(pages, old_bytes);
-  return moved;
-}
-
-void unmap_pages(void* pages, std::size_t bytes) {
-  const os::LastErrorKept kept;
-  if (!os::unmap_placed_pages(AddressRange::of(pages, bytes))) VirtualFree(pages, 0, MEM_RELEASE);
 }
 
 }  // namespace stillpoint

@@ -1,6 +1,7 @@
 // The reservations behind map_pages_at.
 #pragma once
 
+#include <stillpoint/export.h>
 #include <stillpoint/address.hpp>
 
 #include <algorithm>
@@ -27,6 +28,6 @@ bool in_each_unit(AddressRange range, auto&& work) {
 void record_writes_in(AddressRange range);
 
 // False if `range` does not begin in a unit. A unit is given back with its last page.
-bool unmap_placed_pages(AddressRange range);
+STILLPOINT_API bool unmap_placed_pages(AddressRange range);
 
 }  // namespace stillpoint::os

@@ -1,0 +1,10 @@
+// Functions that MinGW's own headers leave out. Every C++ test includes this first.
+#pragma once
+
+#include <stddef.h>
+
+int setenv(const char* name, const char* value, int overwrites);
+int unsetenv(const char* name);
+void explicit_bzero(void* memory, size_t bytes);
+// Ends the process after that time, unless it is called again.
+void set_alarm(unsigned seconds);
