@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/c_bridge.hpp"
+#include "base/unwinding.hpp"
 #include "unwind/c_walker.hpp"
 
 using namespace stillpoint;
@@ -65,9 +66,10 @@ uintptr_t sp_exception_find_handler(sp_exception* exception, const sp_walker* wa
 sp_walk_end sp_exception_throw(sp_exception* exception) {
   return static_cast<sp_walk_end>(throw_exception(header_of(exception)));
 }
-void sp_exception_continue(sp_exception* exception) {
+SP_LEAVES_BY_UNWINDING void sp_exception_continue(sp_exception* exception) {
   continue_unwinding(unwrap<Exception>(exception));
 }
-void sp_frame_resume_at(const sp_frame* frame, uintptr_t ip, uintptr_t argument) {
+SP_LEAVES_BY_UNWINDING void sp_frame_resume_at(const sp_frame* frame, uintptr_t ip,
+                                               uintptr_t argument) {
   resume_at(unwrap<Frame>(frame), ip, argument);
 }

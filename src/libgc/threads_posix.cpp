@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "base/unwinding.hpp"
 #include "libgc/runtime.hpp"
 #include "os/libc_wrappers.hpp"
 
@@ -38,7 +39,7 @@ int GC_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void*
 
 int GC_pthread_join(pthread_t thread, void** result) { return join_thread(thread, result); }
 int GC_pthread_detach(pthread_t thread) { return disown_thread(thread); }
-void GC_pthread_exit(void* result) { exit_thread(result); }
+SP_LEAVES_BY_UNWINDING void GC_pthread_exit(void* result) { exit_thread(result); }
 
 // A stopped thread puts off its cancellation, and one that is cancelled detaches by itself.
 int GC_pthread_cancel(pthread_t thread) { return pthread_cancel(thread); }

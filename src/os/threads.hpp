@@ -8,6 +8,8 @@
 #include <chrono>
 #include <cstddef>
 
+#include "base/unwinding.hpp"
+
 namespace stillpoint::os {
 
 NativeId current_thread_id();
@@ -56,7 +58,7 @@ int create_thread(NativeHandle* handle, const void* attributes, void* (*start)(v
                   void* argument);
 int join_thread(NativeHandle handle, void** exit_value);
 int disown_thread(NativeHandle handle);
-[[noreturn]] void exit_thread(void* exit_value);
+[[noreturn]] SP_LEAVES_BY_UNWINDING void exit_thread(void* exit_value);
 bool starts_disowned(const void* attributes);
 int out_of_resources_error();
 

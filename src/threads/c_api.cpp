@@ -6,6 +6,7 @@
 
 #include "base/c_bridge.hpp"
 #include "base/text_writer.hpp"
+#include "base/unwinding.hpp"
 
 using namespace stillpoint;
 
@@ -83,7 +84,7 @@ int sp_thread_create(uintptr_t* handle, const void* attributes, void* (*start)(v
 }
 int sp_thread_join(uintptr_t handle, void** exit_value) { return join_thread(handle, exit_value); }
 int sp_thread_disown(uintptr_t handle) { return disown_thread(handle); }
-void sp_thread_exit(void* exit_value) { exit_thread(exit_value); }
+SP_LEAVES_BY_UNWINDING void sp_thread_exit(void* exit_value) { exit_thread(exit_value); }
 
 sp_thread_ref sp_thread_reference(sp_thread* thread) {
   return to_c(thread != nullptr ? ThreadRef(unwrap<Thread>(thread)) : ThreadRef());

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 
+#include "base/unwinding.hpp"
 #include "os/outside_control.hpp"
 #include "os/threads.hpp"
 #include "threads/pool.hpp"
@@ -190,7 +191,7 @@ int disown_thread(NativeHandle handle) {
   return error;
 }
 
-void exit_thread(void* exit_value) {
+SP_LEAVES_BY_UNWINDING void exit_thread(void* exit_value) {
   keep_exit_value(exit_value);
   if (os::controls_from_outside()) prepare_to_end();
   os::exit_thread(exit_value);

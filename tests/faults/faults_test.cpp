@@ -31,7 +31,7 @@ template <int kSeed, std::size_t... kIndex>
     return [&](auto... pairs) __attribute__((always_inline)) {
       run_chain(link);
       return ((numbers == kSeed + kIndex) && ...) &&
-             ((pairs[0] == kSeed + kIndex && pairs[1] == ~kSeed + kIndex) && ...);
+             ((pairs[0] == kSeed + kIndex && pairs[1] == ~kSeed + 0ULL + kIndex) && ...);
     }(pair + kIndex...);
   }(number + kIndex...);
 }
@@ -146,6 +146,7 @@ TEST_F(Faults, AFaultWithLittleStackLeftIsStillCaught) {
 }
 
 TEST_F(Faults, TheFaultFunctionMayThrowACxxException) {
+  if (!kHasFrameRegistry) GTEST_SKIP() << "this target's C++ exceptions cannot be shown code";
   ASSERT_TRUE(catch_faults([](const Fault& fault) { throw fault.kind; }));
   const Function visible(
       {.saved = 5, .deed = Deed::kDivideByZero, .visibility = {.exceptions = true}});

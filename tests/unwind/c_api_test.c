@@ -10,6 +10,12 @@
 #include "c_api_code.h"
 #include "c_api_system.h"
 
+#if defined(__linux__) && (defined(__arm__) || !defined(__GLIBC__))
+#define VISIBILITY SP_SHOW_TO_DEBUGGER /* See kHasFrameRegistry in linux/system.hpp. */
+#else
+#define VISIBILITY (SP_SHOW_TO_EXCEPTIONS | SP_SHOW_TO_DEBUGGER)
+#endif
+
 #define CHECK(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 
@@ -36,7 +42,7 @@ static void register_function(void) {
   CHECK(sp_code_register(&info, &rules, 0) == SP_CODE_BAD_KIND);
   info.kind = SP_MANAGED;
   CHECK(sp_code_register_eh_frame(&info, "junk", 4, 0) == SP_CODE_BAD_RULES);
-  CHECK(sp_code_register(&info, &rules, SP_SHOW_TO_EXCEPTIONS | SP_SHOW_TO_DEBUGGER) == SP_CODE_OK);
+  CHECK(sp_code_register(&info, &rules, VISIBILITY) == SP_CODE_OK);
   CHECK(strstr(sp_code_describe(sp_code_register(&info, NULL, 0)), "overlaps") != NULL);
   sp_rules_destroy(&rules);
   CHECK(sp_code_find(code + 3, &info) && strcmp(info.name, "from C") == 0);

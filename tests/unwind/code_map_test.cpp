@@ -169,6 +169,11 @@ TEST(CodeMap, ALookupSurvivesRecyclingAtEveryInstruction) {
 }
 
 TEST(CodeMap, IsVisibleToExceptionsByChoice) {
+  if (!kHasFrameRegistry) {
+    EXPECT_EQ(register_code({.range = {kBase, kBase + 1}, .visibility = {.exceptions = true}}),
+              CodeStatus::kNoExceptionRuntime);
+    return;
+  }
   const Link thrower{[](const Link*) -> std::uint64_t { throw 7; }};
   for (int round = 0; round < 3; ++round) {
     const Function outer({.saved = 5, .frame_pointer = true, .visibility = {.exceptions = true}});
@@ -263,7 +268,7 @@ TEST(Damage, EachKindEndsTheWalkWithItsReason) {
   }
   EXPECT_EQ(walk_with({kDefineCfaRegister, 0}, sp), WalkEnd::kUnknownRegister);
   EXPECT_EQ(
-      walk_with({kDefineCfaOffset, 0, kValueExpression, kReturnColumn, 3, 0x0a, 0x01, 0x30}, sp),
+      walk_with({kDefineCfaOffset, 0, kValueExpression, kReturnColumn, 3, 0x0a, 0x02, 0x30}, sp),
       WalkEnd::kNoProgress);
   EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x2f, 0xfd, 0xff}, sp), WalkEnd::kBadRules);
   EXPECT_EQ(walk_with({kDefineCfaExpression, 3, 0x31, 0x30, 0x1b}, sp), WalkEnd::kBadRules);

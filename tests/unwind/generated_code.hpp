@@ -16,6 +16,7 @@ struct Platform {
   bool division_traps = true;  // Where it does not, Deed::kDivideByZero is an illegal instruction.
   bool libc_has_rules = true;  // For all its functions, and not only those that may be cancelled.
   bool libgcc_crosses_signals = true;
+  Address code_tag = 0;  // What a pointer to generated code adds to its address.
 
   // How a walk ends that has seen every frame of the test.
   WalkEnd complete_walk() const { return libc_has_rules ? WalkEnd::kOutermost : WalkEnd::kNoRules; }
@@ -66,7 +67,9 @@ class Function {
   explicit Function(const Shape& shape, const std::string& name = "generated");
   ~Function();
 
-  Link link() const { return {reinterpret_cast<ChainFunction>(range_.begin)}; }
+  Link link() const {
+    return {reinterpret_cast<ChainFunction>(range_.begin + kThisPlatform.code_tag)};
+  }
   AddressRange range() const { return range_; }
   const Shape& shape() const { return shape_; }
 

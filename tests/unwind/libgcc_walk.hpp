@@ -14,7 +14,11 @@ inline constexpr bool kSystemHidesInterruptedSp = true;
   const auto note = [](_Unwind_Context* context, void* list) {
     int interrupted = 0;
     Sighting seen{_Unwind_GetIPInfo(context, &interrupted), 0, {}};
+#ifdef __arm__
+    seen.sp = _Unwind_GetGR(context, cpu::kStackPointer);
+#else
     if (interrupted == 0) seen.sp = _Unwind_GetCFA(context);
+#endif
     if (seen.ip == 0) return _URC_END_OF_STACK;
     for (const unsigned number : kGeneralPreserved) {
       seen.registers.push_back(_Unwind_GetGR(context, static_cast<int>(number)));

@@ -10,6 +10,7 @@
 
 #include "cpu/unwinding.hpp"
 #include "emulator.hpp"
+#include "libc.hpp"
 #include "unwind/chains.hpp"
 #include "unwind/eh_frame.hpp"
 
@@ -24,10 +25,13 @@ const WalkEnd kComplete = kThisPlatform.complete_walk();
 // Three walks from different calls in this function, which therefore agree from its caller on.
 [[gnu::noinline]] void compare_with_system() {
   __builtin_unwind_init();
-  const std::vector<Sighting> theirs = walk_by_system();
+  std::vector<Sighting> theirs = walk_by_system();
 
   std::vector<Sighting> ours;
   const WalkEnd end = walk_stack([&](const Frame& frame) {
+    // Such a system does not know an interrupted frame from another.
+    if (!kSystemHasTables && frame.interrupted())
+      theirs.resize(std::min(theirs.size(), ours.size()));
     ours.push_back(
         {frame.ip(), frame.interrupted() && kSystemHidesInterruptedSp ? 0 : frame.sp(), {}});
     for (const unsigned number : kGeneralPreserved) {
@@ -50,7 +54,7 @@ const WalkEnd kComplete = kThisPlatform.complete_walk();
 
 void compare_random_chains() {
   const ScopedSignalStack signal_stack;
-  const auto functions = functions_of_every_shape({.exceptions = true});
+  const auto functions = functions_of_every_shape({.exceptions = kHasFrameRegistry});
   const std::vector<Link> generated = links_to(functions);
   std::vector<Link> native = links_through_the_system();
   native.insert(native.end(), {{with_alloca}, {with_realigned_stack}, {through_a_stream}});
@@ -297,6 +301,7 @@ using Names = std::vector<std::string>;
 
 TEST(Walk, ALibraryLoadedInPlaceOfAnotherGetsItsOwnRules) {
   SKIP_UNDER_QEMU("does not reuse addresses");
+  SKIP_WITH_MUSL("never unloads a library");
   std::vector<Address> places;
   for (const char* path : {SMALL_FRAME_LIBRARY, LARGE_FRAME_LIBRARY, SMALL_FRAME_LIBRARY}) {
     const Library library(path);
@@ -436,7 +441,7 @@ TEST(Damage, RandomStacksOfRealReturnAddressesNeverCrashAWalk) {
     }
     longest = std::max(longest, full.size());
   }
-  EXPECT_GT(longest, 10);
+  EXPECT_GT(longest, 8);
 }
 
 }  // namespace

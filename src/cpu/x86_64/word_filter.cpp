@@ -2,7 +2,7 @@
 
 #include <immintrin.h>
 
-#ifndef _WIN32
+#ifdef __GLIBC__
 #define _Bool bool  // glibc 2.36 uses it there, and strict C++ has none.
 #include <sys/platform/x86.h>
 #undef _Bool
@@ -88,7 +88,7 @@ filter_words_by_four(std::span<const AddressRange> ranges, Address base, std::si
 constexpr WordFilter kFilters[] = {filter_words_by_eight, filter_words_by_four,
                                    filter_words_one_by_one};
 
-#ifdef _WIN32
+#ifndef __GLIBC__
 bool has_avx2() { return __builtin_cpu_supports("avx2"); }
 bool has_bmi2() { return __builtin_cpu_supports("bmi2"); }
 bool has_vbmi2() {

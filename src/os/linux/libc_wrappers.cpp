@@ -26,27 +26,34 @@ int set_mask_sparing_stops(int how, const sigset_t* set, sigset_t* previous) {
 
 using namespace stillpoint;
 
+// As libc declares them.
+#ifdef __GLIBC__
+#define LIBC_NOEXCEPT noexcept
+#else
+#define LIBC_NOEXCEPT
+#endif
+
 extern "C" {
 
-STILLPOINT_API int pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) noexcept {
+STILLPOINT_API int pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) LIBC_NOEXCEPT {
   return os::set_mask_sparing_stops(how, set, previous);
 }
 
-STILLPOINT_API int sigprocmask(int how, const sigset_t* set, sigset_t* previous) noexcept {
+STILLPOINT_API int sigprocmask(int how, const sigset_t* set, sigset_t* previous) LIBC_NOEXCEPT {
   const int error = os::set_mask_sparing_stops(how, set, previous);
   if (error == 0) return 0;
   errno = error;
   return -1;
 }
 
-STILLPOINT_API int unshare(int flags) noexcept {
+STILLPOINT_API int unshare(int flags) LIBC_NOEXCEPT {
   if ((flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)) != 0) {
     os::before_namespace_change();
   }
   return static_cast<int>(syscall(SYS_unshare, flags));
 }
 
-STILLPOINT_API int setns(int descriptor, int types) noexcept {
+STILLPOINT_API int setns(int descriptor, int types) LIBC_NOEXCEPT {
   constexpr int kNeedOneThread = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME;
   if (types == 0 || (types & kNeedOneThread) != 0) os::before_namespace_change();
   return static_cast<int>(syscall(SYS_setns, descriptor, types));

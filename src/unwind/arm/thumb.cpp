@@ -76,7 +76,7 @@ Step step_narrow(Path& path, Address at, std::uint32_t half) {
   const unsigned to = field(half, 7, 1) << 3 | field(half, 0, 3);
   const unsigned from = field(half, 3, 4);
   if (is_narrow_call(half)) return call(path);
-  if ((half & 0xff00) == 0x4700) return is_goto(path, at, from) ? Step::kLost : leave(path);
+  if ((half & 0xff00) == 0x4700) return is_goto(path, at, from) ? Step::kCalled : leave(path);
   if ((half & 0xff00) == 0x4600) return move(path, to, from);
   if ((half & 0xff00) == 0x4400) return overwrite(path, to);
   if ((half & 0xf000) == 0x3000)

@@ -30,7 +30,9 @@ Value begin_block(Path& path, Access access, std::uint32_t bytes) {
 Step transfer(Path& path, Access access, std::uint32_t offset, unsigned first, unsigned second) {
   const bool jumps = access.loads && first == kPc;
   if (access.base != kSp) {
-    if (jumps) return access.base == kIp ? leave(path) : Step::kLost;  // The first is the PLT's.
+    // The PLT jumps through ip, or through lr once it has pushed that for the lazy resolver.
+    if (jumps && access.base == kLr) return transfer_list(path, kPop, 1U << kPc);
+    if (jumps) return access.base == kIp ? leave(path) : Step::kLost;
     return access.loads && first == kSp ? overwrite(path, kSp) : Step::kWentOn;
   }
   const Value moved = path.machine.sp().plus(access.ascends ? offset : -offset);
@@ -79,7 +81,7 @@ Step move(Path& path, unsigned to, unsigned from, std::uint32_t plus) {
   const auto holds_frame = [](unsigned number) {
     return number == kSp || is_frame_pointer(number);
   };
-  if (to == kPc) return from == kLr && plus == 0 ? leave(path) : Step::kLost;
+  if (to == kPc) return from == kLr && plus == 0 ? leave(path) : Step::kCalled;
   const bool is_copy = plus == 0 && to != kSp && from != kPc;
   if (!is_copy && !(holds_frame(to) && holds_frame(from))) return overwrite(path, to);
   path.machine[to] = plus == 0 ? path.machine[from] : path.machine[from].plus(plus);
@@ -88,7 +90,7 @@ Step move(Path& path, unsigned to, unsigned from, std::uint32_t plus) {
 
 Step overwrite(Path& path, unsigned number) {
   path.machine[number] = {};
-  return number == kPc ? Step::kLost : Step::kWentOn;
+  return number == kPc ? Step::kCalled : Step::kWentOn;
 }
 
 Step call(Path& path) {

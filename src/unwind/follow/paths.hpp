@@ -17,7 +17,8 @@ namespace stillpoint::follow {
 // What one instruction came to.
 enum class Step : std::uint8_t {
   kWentOn,
-  kCalled,
+  kCalled,    // Or jumped to a computed place. Either way, what follows may be no part of the
+              // function.
   kReturned,  // To `return_address`.
   kEndedThread,
   kLost,

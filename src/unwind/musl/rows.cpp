@@ -11,8 +11,10 @@ namespace {
 
 using follow::Path;
 
+// Through a register, or through memory near one.
 bool follows_indirect_call(const Path& path) {
-  return (path.read<std::uint16_t>(path.pc - 2) & 0xf8ff) == 0xd0ff;
+  return (path.read<std::uint16_t>(path.pc - 2) & 0x38ff) == 0x10ff ||
+         (path.read<std::uint16_t>(path.pc - 3) & 0xf8ff) == 0x50ff;
 }
 
 }  // namespace

@@ -128,15 +128,15 @@ Step compute(Path& path, const Instruction& in) {
               static_cast<std::int32_t>(in.operation == kAdd ? amount : -amount));
 }
 
-// A switch adds its table's address to the entry just before it jumps. Any other jump through a
-// register or memory is a call that returns for us.
+// A switch adds its table's address to the entry just before it jumps, and one of its cases
+// follows. Any other jump through a register or memory is a call that returns for us.
 Step step_indirect(Path& path, const Instruction& in, Address at) {
   enum Operation : unsigned { kCall = 2, kJump = 4, kPush = 6 };
   if (in.operation == kCall) return Step::kCalled;
   if (in.operation == kPush) return push(path, {});
   if (in.operation != kJump) return Step::kWentOn;
   const bool follows_add = (path.read<std::uint32_t>(at - 4) & 0xc0fff800) == 0xc0014800;
-  return follows_add && in.direct != kNone ? Step::kLost : path.return_to(pop(path));
+  return follows_add && in.direct != kNone ? Step::kWentOn : path.return_to(pop(path));
 }
 
 }  // namespace

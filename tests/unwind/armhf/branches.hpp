@@ -109,6 +109,10 @@ inline Decoded decode_thumb(Address at, Word word, const Context& context) {
     const bool is_conditional = (first & 0xf000) == 0xd000 || (first & 0xf500) == 0xb100;
     return {target, target != 0 && !is_conditional ? Decoded::kAlwaysJumps : Decoded::kOrdinary, 2};
   }
+  if (value_at<std::uint16_t>(at + 4) == 0xf3bf && (first & 0xfff0) == 0xe8d0 &&
+      (second & 0xff) == 0x7f) {
+    return {};  // ldrexd and then a barrier are just a load.
+  }
   if ((first & 0xffe0) == 0xe840 || ((first & 0xffe0) == 0xe8c0 && (second & 0x40) != 0)) {
     return {.kind = field(first, 4, 1) != 0 ? Decoded::kLoadLinked : Decoded::kStoreConditional};
   }

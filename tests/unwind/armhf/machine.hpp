@@ -6,8 +6,7 @@
 
 namespace stillpoint::testing::machine {
 
-inline constexpr Platform kPlatform{
-    .division_traps = false, .libgcc_sees_all = false, .code_tag = 1};
+inline constexpr Platform kPlatform{.division_traps = false, .code_tag = 1};
 inline constexpr unsigned kMarkable[] = {cpu::kR4, 6, cpu::kD8 + 2, 9, cpu::kR11};
 inline constexpr Word kScratch = 12;
 inline constexpr Word kSpare = 3;

@@ -53,9 +53,10 @@ TEST(CodeMap, IsVisibleToPerfByChoice) {
   EXPECT_EQ(text, "0xabc000 0x40 two lines\n");
 }
 
-extern "C" const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
+extern "C" [[gnu::weak]] const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
 
 TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
+  if (!kSystemHasTables) GTEST_SKIP() << "the system's libraries have no .eh_frame";
   for (const char* symbol : {"qsort", "__cxa_throw", "_Unwind_Resume", "cbrt", "__tls_get_addr"}) {
     const void* inside = dlsym(RTLD_NEXT, symbol);
     const AddressRange table = records_near(address_of(inside));
@@ -75,12 +76,15 @@ TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
 }
 
 TEST(Tables, SurviveDamage) {
-  const auto* real =
-      pointer_to<const std::uint8_t>(records_near(address_of(dlsym(RTLD_NEXT, "qsort"))).begin);
+  const AddressRange table =
+      records_near(address_of(dlsym(RTLD_NEXT, kSystemHasTables ? "qsort" : "sp_backtrace")));
+  const auto* real = pointer_to<const std::uint8_t>(table.begin);
+  const std::size_t starts = std::min<std::size_t>(table.size() - 200, 50'000);
+  ASSERT_GT(table.size(), 200);
   std::mt19937 random(3);
   for (int round = 0; round < emulator::rounds(60'000); ++round) {
     std::vector<std::uint8_t> input(1 + random() % 200);
-    std::copy_n(real + (round % 2 == 0 ? 0 : random() % 50'000), input.size(), input.begin());
+    std::copy_n(real + (round % 2 == 0 ? 0 : random() % starts), input.size(), input.begin());
     for (unsigned changes = random() % 8; changes != 0; --changes) {
       input[random() % input.size()] = random() % 2 == 0 ? random() : random() % 0x30;
     }

@@ -16,6 +16,7 @@
 #include <sstream>
 #include <thread>
 
+#include "libc.hpp"
 #include "unwind/eh_frame.hpp"
 #include "unwind/generated_code.hpp"
 #include "unwind/libgcc_walk.hpp"
@@ -54,7 +55,14 @@ std::uint64_t through_a_signal(const Link* link) {
 
 inline std::uint64_t through_an_interruption(const Link* link) { return through_a_signal<0>(link); }
 
-inline constexpr bool kSystemHasTables = true;
+// The system's unwinder stops in musl and in much of ARM's glibc. Nor can it be shown generated
+// code: ARM's has no call for that, and the musl target has no libgcc_s.
+#ifdef __arm__
+inline constexpr bool kSystemHasTables = false;
+#else
+inline constexpr bool kSystemHasTables = !kIsMusl;
+#endif
+inline constexpr bool kHasFrameRegistry = kSystemHasTables;
 
 // Those that the system's unwinder crosses.
 inline std::vector<Link> links_through_the_system() {
@@ -65,11 +73,35 @@ inline std::vector<Link> links_through_the_system() {
   return links;
 }
 
+struct Module {
+  std::string_view name;
+  AddressRange records;  // Its .eh_frame, if it has one, to the end of that segment.
+};
+
+inline Module module_at(Address address) {
+  std::pair<Address, Module> search{address, {}};
+  const auto visit = [](dl_phdr_info* module, std::size_t, void* erased) {
+    const auto segment = [module](unsigned type, std::optional<Address> inside) {
+      for (const auto& header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+        const auto range =
+            AddressRange::of(pointer_to(module->dlpi_addr + header.p_vaddr), header.p_memsz);
+        if (header.p_type == type && (!inside || range.contains(*inside))) return range;
+      }
+      return AddressRange{};
+    };
+    auto& [wanted, found] = *static_cast<decltype(search)*>(erased);
+    if (segment(PT_LOAD, wanted).empty()) return 0;
+    const Address first = dwarf::first_record(segment(PT_GNU_EH_FRAME, std::nullopt));
+    found = {module->dlpi_name, {first, first != 0 ? segment(PT_LOAD, first).end : 0}};
+    return 1;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.second;
+}
+
 // Or in the loader.
 inline bool is_in_libc(Address address) {
-  dl_find_object module;
-  if (_dl_find_object(pointer_to(address), &module) != 0) return false;
-  const std::string_view name = module.dlfo_link_map->l_name;
+  const std::string_view name = module_at(address).name;
   return name.find("/libc.") != name.npos || name.find("/ld") != name.npos;
 }
 
@@ -148,12 +180,7 @@ inline long read_coarse_clock() {
 }
 
 // The .eh_frame of the module that holds `address`, if it has one.
-inline AddressRange records_near(Address address) {
-  dl_find_object module;
-  EXPECT_EQ(_dl_find_object(pointer_to(address), &module), 0);
-  const Address end = address_of(module.dlfo_map_end);
-  return {dwarf::first_record({address_of(module.dlfo_eh_frame), end}), end};
-}
+inline AddressRange records_near(Address address) { return module_at(address).records; }
 
 inline std::size_t peak_memory_bytes() {
   rusage usage = {};

@@ -32,7 +32,7 @@ LABEL(shrunk)
         return_to_link
 LABEL(clean_up)
         add_offset FP, FP, 10
-        load_word SCRATCH, A0, 48
+        load_word SCRATCH, A0, (6 * __SIZEOF_POINTER__)
         call_scratch
 LABEL(handler)
         add_offset FP, FP, 100

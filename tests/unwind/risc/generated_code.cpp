@@ -38,11 +38,11 @@ class Function::Assembler {
     function.body_end_ = address_of(next_);
     epilogue();
 
-    if (shape_.catches) function.pads_.handler = address_of(next_);
+    if (shape_.catches) function.pads_.handler = address_of(next_) + kPlatform.code_tag;
     constant(kResult, kCaught);
     epilogue();
 
-    if (shape_.cleans_up) function.pads_.clean_up = address_of(next_);
+    if (shape_.cleans_up) function.pads_.clean_up = address_of(next_) + kPlatform.code_tag;
     constant(cpu::kSecondArgument, address_of(&function));
     constant(kScratch, reinterpret_cast<Address>(&log_clean_up));
     emit(kCall);
@@ -70,7 +70,7 @@ class Function::Assembler {
   }
 
   // Always of the same length.
-  void constant(unsigned to, Address value) {
+  void constant(unsigned to, std::uint64_t value) {
     emit(set(to, static_cast<int>(value >> 4 * kDigitBits)));
     for (unsigned digit = 4; digit-- > 0;) {
       emit(shift_left(to, kDigitBits));
@@ -156,7 +156,7 @@ class Function::Assembler {
         emit(kIllegal);
         return;
       case Deed::kRecurse:
-        constant(kScratch, address_of(begin_));
+        constant(kScratch, address_of(begin_) + kPlatform.code_tag);
         emit(kCall);
     }
   }

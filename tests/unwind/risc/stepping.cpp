@@ -14,11 +14,9 @@ namespace {
 
 using namespace machine;
 
-// Half an instruction is enough to make it illegal where instructions may be that short.
-const std::size_t kTrapBytes = decode(0, 0, {}).bytes;
-
 struct Trap {
   Address at;
+  std::size_t bytes;  // Half an instruction is enough where instructions may be that short.
   Word replaced;
 };
 
@@ -28,28 +26,30 @@ volatile bool is_stepping = false;
 struct sigaction on_step;
 
 // While traps are set, the C library may be among what holds them.
-[[gnu::always_inline]] inline void copy(Address to, Address from) {
-  for (std::size_t i = 0; i < kTrapBytes; i += 2) {
+[[gnu::always_inline]] inline void copy(Address to, Address from, std::size_t bytes) {
+  for (std::size_t i = 0; i < bytes; i += 2) {
     *pointer_to<volatile std::uint16_t>(to + i) = *pointer_to<volatile std::uint16_t>(from + i);
   }
 }
 
 void flush_caches(unsigned count) {
   for (const Trap& trap : std::span(traps, count)) {
-    __builtin___clear_cache(pointer_to<char>(trap.at), pointer_to<char>(trap.at + kTrapBytes));
+    __builtin___clear_cache(pointer_to<char>(trap.at), pointer_to<char>(trap.at + trap.bytes));
   }
 }
 
-void plan_trap(Address at) {
+void plan_trap(Address target) {
+  const Address at = cpu::code_address(target);
   const std::span planned(traps, trap_count);
   if (at == 0 || std::ranges::find(planned, at, &Trap::at) != planned.end()) return;
   mprotect(pointer_to(align_down(at, page_size())), 1, PROT_READ | PROT_WRITE | PROT_EXEC);
-  traps[trap_count] = {at, 0};
-  copy(address_of(&traps[trap_count++].replaced), at);
+  Trap& trap = traps[trap_count++] = {at, decode(target, 0, {}).bytes, 0};
+  copy(address_of(&trap.replaced), at, trap.bytes);
 }
 
 void set_traps() {
-  for (const Trap& trap : std::span(traps, trap_count)) copy(trap.at, address_of(kIllegal.data()));
+  for (const Trap& trap : std::span(traps, trap_count))
+    copy(trap.at, address_of(kIllegal.data()), trap.bytes);
   flush_caches(trap_count);
 }
 
@@ -58,7 +58,7 @@ void plan_step(const Context& context) {
   Address at = context.ip();
   for (bool is_linked = false;;) {
     Word word = 0;
-    std::memcpy(&word, pointer_to(at), sizeof word);
+    std::memcpy(&word, pointer_to(cpu::code_address(at)), sizeof word);
     const Decoded instruction = decode(at, word, context);
     plan_trap(instruction.target);
     if (instruction.kind == Decoded::kAlwaysJumps) return;
@@ -69,7 +69,8 @@ void plan_step(const Context& context) {
 }
 
 void on_trap(int, siginfo_t* info, void* system_context) {
-  for (unsigned i = 0; i < trap_count; ++i) copy(traps[i].at, address_of(&traps[i].replaced));
+  for (unsigned i = 0; i < trap_count; ++i)
+    copy(traps[i].at, address_of(&traps[i].replaced), traps[i].bytes);
   flush_caches(std::exchange(trap_count, 0));
   if (!is_stepping) return;
   if ((on_step.sa_flags & SA_SIGINFO) != 0) {

@@ -71,6 +71,7 @@ inline std::uint64_t through_an_interruption(const Link* link) {
 }
 
 // On x86, libgcc stops at the first frame of the system's, and ours can only follow frame pointers.
+inline constexpr bool kHasFrameRegistry = true;
 inline constexpr bool kSystemHasTables = sizeof(Address) == 8;
 
 // Those that the system's unwinder crosses.

@@ -1,0 +1,17 @@
+// For tests that run with either of Linux's C libraries.
+#pragma once
+
+#include <cstdlib>
+
+namespace stillpoint::testing {
+
+#if defined(__linux__) && !defined(__GLIBC__)
+inline constexpr bool kIsMusl = true;
+#else
+inline constexpr bool kIsMusl = false;
+#endif
+
+}  // namespace stillpoint::testing
+
+#define SKIP_WITH_MUSL(reason) \
+  if (::stillpoint::testing::kIsMusl) GTEST_SKIP() << "musl " reason
