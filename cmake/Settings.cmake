@@ -43,6 +43,12 @@ if(STILLPOINT_OS STREQUAL linux)
   endif()
 endif()
 
+# Before version 13, GCC calls out for atomic changes to a byte there.
+if(STILLPOINT_CPU STREQUAL riscv64)
+  link_libraries(-l:libatomic.a)
+  add_link_options("LINKER:--exclude-libs,libatomic.a")
+endif()
+
 set(STILLPOINT_CPU_INCLUDE "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}/include")
 
 # Code that is loaded into other people's C programs: it needs no C++ runtime, and client
