@@ -17,7 +17,7 @@ SP_COLD SP_NOINLINE void report(auto... parts) {
   write_error(line.text());
 }
 
-[[noreturn]] SP_COLD void fail(auto... parts) {
+[[noreturn]] SP_COLD SP_LEAVES_BY_UNWINDING void fail(auto... parts) {
   report(parts...);
   std::abort();
 }

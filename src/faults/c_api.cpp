@@ -5,7 +5,6 @@
 #include <atomic>
 
 #include "base/c_bridge.hpp"
-#include "base/unwinding.hpp"
 #include "unwind/c_walker.hpp"
 
 using namespace stillpoint;

@@ -62,7 +62,7 @@ SP_NOINLINE WalkEnd throw_exception(Exception& exception) {
   resume_at(first.frame, first.handler, address_of(&exception));
 }
 
-SP_NOINLINE void continue_unwinding(Exception& exception) {
+SP_NOINLINE SP_LEAVES_BY_UNWINDING void continue_unwinding(Exception& exception) {
   const WalkEnd end = walk_from_caller([&](const Frame& frame) {
     if (is_barrier(frame)) return false;
     if (!takes_part(frame)) return true;
@@ -75,7 +75,7 @@ SP_NOINLINE void continue_unwinding(Exception& exception) {
        " is gone; the walk ended with: ", name_of(end));
 }
 
-void resume_at(const Frame& frame, Address ip, Address argument) {
+SP_LEAVES_BY_UNWINDING void resume_at(const Frame& frame, Address ip, Address argument) {
   Address values[cpu::kPreservedCount];
   const Address* sources[cpu::kPreservedCount];
   for (unsigned i = 0; i < cpu::kPreservedCount; ++i) {

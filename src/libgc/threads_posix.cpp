@@ -5,7 +5,6 @@
 
 #include <atomic>
 
-#include "base/unwinding.hpp"
 #include "libgc/runtime.hpp"
 #include "os/libc_wrappers.hpp"
 

@@ -1,14 +1,13 @@
 // What the thread layer needs from a system's threads. Each port implements it.
 #pragma once
 
+#include <stillpoint/compiler.h>
 #include <stillpoint/address.hpp>
 #include <stillpoint/function_ref.hpp>
 #include <stillpoint/thread.hpp>
 
 #include <chrono>
 #include <cstddef>
-
-#include "base/unwinding.hpp"
 
 namespace stillpoint::os {
 

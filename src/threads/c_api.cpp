@@ -6,7 +6,6 @@
 
 #include "base/c_bridge.hpp"
 #include "base/text_writer.hpp"
-#include "base/unwinding.hpp"
 
 using namespace stillpoint;
 

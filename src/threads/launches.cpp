@@ -10,7 +10,6 @@
 
 #include <cstdint>
 
-#include "base/unwinding.hpp"
 #include "os/outside_control.hpp"
 #include "os/threads.hpp"
 #include "threads/pool.hpp"
