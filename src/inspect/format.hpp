@@ -62,8 +62,10 @@ inline constexpr std::string_view kSnapshotMagic = "stillpoint-snapshot\n";
 inline constexpr std::string_view kSnapshotEnd = "end\n";
 inline constexpr std::uint64_t kSnapshotVersion = 1;
 
-// Only kIdle runs none of the program's hooks.
-enum class Occasion : std::uint8_t { kCall, kExit, kSignal, kIdle };
+// kLateExit comes after some exit handlers, which may have destroyed what hooks need.
+enum class Occasion : std::uint8_t { kCall, kExit, kSignal, kIdle, kLateExit };
+
+constexpr bool runs_hooks(Occasion occasion) { return occasion < Occasion::kIdle; }
 
 enum class Contents : std::uint8_t { kNoPointers, kAnyWord, kTyped, kCustom };
 

@@ -1,6 +1,9 @@
 // A signal only leaves a request for a snapshot. The next thread to need memory serves it, inside
 // its call, where hooks may run. If none does, the program is idle, and the monitor takes a
 // snapshot without hooks. That is safe at any instruction, because it frees nothing.
+//
+// The snapshot at exit is taken inside the main thread's call to exit, before any handler or static
+// destructor has taken apart what hooks need. Failing that, it comes later and runs no hook.
 #include "inspect/inspector.hpp"
 
 #include <stillpoint/memory.hpp>
@@ -83,13 +86,18 @@ class Inspector final : public gc::Observer {
 
   void before_claim() override {
     if (recorder_ != nullptr) recorder_->on_claim();
-    if (!awaits_signal_ || gc::Collector::is_locked_here()) return;
+    if (snapshot_path_[0] == '\0' || gc::Collector::is_locked_here()) return;
+    if (const Thread* self = Thread::current();
+        self != nullptr && self->is_main() && !std::exchange(awaits_exit_, true)) {
+      os::run_as_exit_begins([] { instance->take_last_snapshot(Occasion::kExit); });
+    }
+    if (!awaits_signal_) return;
     if (watched_process_.load(std::memory_order_relaxed) != process_generation()) keep_watch();
     if (requested_.load(std::memory_order_relaxed)) serve_request(Occasion::kSignal);
   }
 
   void on_exit() {
-    if (snapshot_path_[0] != '\0' && Thread::attach() != nullptr) take_snapshot(Occasion::kExit, 0);
+    take_last_snapshot(Occasion::kLateExit);
     // A signal handler may have called exit in the middle of a record.
     if (recorder_ == nullptr || gc::Collector::is_locked_here()) return;
     const gc::HeapLock lock;
@@ -117,6 +125,13 @@ class Inspector final : public gc::Observer {
       if (recorder_ != nullptr) recorder_->on_snapshot(began, path.data());
     }
     path.release();
+  }
+
+  void take_last_snapshot(Occasion occasion) {
+    if (snapshot_path_[0] == '\0' ||
+        exited_process_.exchange(process_generation()) == process_generation())
+      return;
+    if (Thread::attach() != nullptr) take_snapshot(occasion, 0);
   }
 
   static const char* explain(int error) {
@@ -155,6 +170,8 @@ class Inspector final : public gc::Observer {
   Recorder* recorder_ = nullptr;
   os::Path snapshot_path_{};
   std::uint64_t owner_ = 0;
+  bool awaits_exit_ = false;  // The main thread's.
+  std::atomic<std::uint32_t> exited_process_ = 0;
 
   bool awaits_signal_ = false;
   std::atomic<bool> requested_ = false;

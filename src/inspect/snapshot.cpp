@@ -175,7 +175,7 @@ SP_NOINLINE int stop_and_write(const char* path, Occasion occasion, const Snapsh
                                std::span<char> buffer) {
   os::WholeFile file(path);
   if (file.error() != 0) return file.error();
-  Client* hooks = occasion != Occasion::kIdle ? source.client : nullptr;
+  Client* hooks = runs_hooks(occasion) ? source.client : nullptr;
   int error = 0;
   collector.with_both_locks([&](const PinnedModules& modules) {
     collector.refresh_settings();

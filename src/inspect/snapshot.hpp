@@ -16,7 +16,7 @@ struct SnapshotSource {
 };
 
 // Zero, or an errno number: EDEADLK under the heap lock, and EAGAIN if a thread cannot be stopped.
-// Only Occasion::kIdle may be used outside a call from the program.
+// An occasion that runs hooks needs a thread of the program, inside a call.
 int write_snapshot(const char* path, Occasion occasion, const SnapshotSource& source);
 
 }  // namespace stillpoint::inspect

@@ -44,6 +44,11 @@ class WholeFile {
   int error_ = 0;
 };
 
+// If the calling thread is the first one and comes to call exit, `run` comes before every exit
+// handler and static destructor. Where a system has no way to do that, it never runs. This one does
+// call malloc, and the loader.
+void run_as_exit_begins(void (*run)());
+
 // From now on `signal` sets the flag, and then goes to any handler that it had. Once only.
 bool note_signal(int signal, std::atomic<bool>& flag);
 

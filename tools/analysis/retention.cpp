@@ -10,6 +10,7 @@ namespace {
 using inspect::RootType;
 
 constexpr Node kDoubtful = Snapshot::kDoubtful;
+constexpr std::size_t kFetchDistance = 8;
 constexpr std::uint64_t kNegligibleDivisor = 200;
 
 }  // namespace
@@ -60,6 +61,10 @@ class Retention::ChainFinder {
     for (; next_ < queue_.size(); ++next_) {
       progress_.at(Stage::kFindingChains, next_, graph_.size());
       const Node source = queue_[next_];
+      if (next_ + 2 * kFetchDistance < queue_.size()) {
+        __builtin_prefetch(&graph_.first_edge[queue_[next_ + 2 * kFetchDistance]]);
+        __builtin_prefetch(graph_.targets_of(queue_[next_ + kFetchDistance]).data());
+      }
       for (const Node edge : graph_.targets_of(source)) {
         const Node target = edge & ~kDoubtful;
         if (edge == target || hold != Hold::kFirm) {

@@ -70,7 +70,7 @@ class Snapshot::Reader {
     out_.process = in_.number();
     out_.heap_start = in_.number();
     out_.age_nanoseconds = in_.number();
-    out_.occasion = in_.choice(Occasion::kIdle, "the occasion");
+    out_.occasion = in_.choice(Occasion::kLateExit, "the occasion");
     out_.word_bytes = in_.number();
     if (out_.word_bytes != 4 && out_.word_bytes != 8) in_.refuse("the size of a word");
     out_.resident_bytes = in_.number();

@@ -64,7 +64,7 @@ Findings::Findings(const std::string& file, const analysis::Progress& progress)
 
 std::vector<std::string> Findings::headlines() const {
   constexpr std::array kOccasions{"at its own request", "at exit", "at a signal",
-                                  "at a signal, while idle"};
+                                  "at a signal, while idle", "at exit"};
   std::vector<std::string> lines{
       fmt::format("{}, process {}, {}, after {}", launch::printable(snapshot_.executable),
                   snapshot_.process, kOccasions[static_cast<std::size_t>(snapshot_.occasion)],
@@ -72,7 +72,7 @@ std::vector<std::string> Findings::headlines() const {
       fmt::format("{} live in {}; {} of heap resident", size_text(snapshot_.live_bytes()),
                   count_text(snapshot_.object_count(), "object"),
                   size_text(snapshot_.resident_bytes))};
-  if (snapshot_.occasion == inspect::Occasion::kIdle) {
+  if (!runs_hooks(snapshot_.occasion)) {
     lines.emplace_back(
         "The program's hooks could not run, so what only they hold has no visible root.");
   }

@@ -11,6 +11,10 @@
 #include "base/text_writer.hpp"
 #include "os/linux/system_call.hpp"
 
+// Registers a thread-local's destructor. musl has none.
+extern "C" [[gnu::weak]] int __cxa_thread_atexit_impl(void (*run)(void*), void* argument,
+                                                      void* module);
+
 namespace stillpoint::os {
 namespace {
 
@@ -111,6 +115,12 @@ int WholeFile::publish() {
   if (error_ == 0 && std::rename(draft_.data(), path_) != 0) error_ = errno;
   if (error_ != 0) unlink(draft_.data());
   return error_;
+}
+
+void run_as_exit_begins(void (*run)()) {
+  if (__cxa_thread_atexit_impl == nullptr) return;
+  __cxa_thread_atexit_impl([](void* function) { reinterpret_cast<void (*)()>(function)(); },
+                           reinterpret_cast<void*>(run), &signal_flag);
 }
 
 bool note_signal(int signal, std::atomic<bool>& flag) {

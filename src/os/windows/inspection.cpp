@@ -121,6 +121,8 @@ int WholeFile::publish() {
   return error_;
 }
 
+void run_as_exit_begins(void (*)()) {}
+
 // No other process can send one.
 bool note_signal(int, std::atomic<bool>&) { return false; }
 
