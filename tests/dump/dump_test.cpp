@@ -1,82 +1,11 @@
-// Dumps on request and on a crash, and the commands that make and show them.
-#include <gmock/gmock.h>
-#include <stillpoint/dump.hpp>
-
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
-#include <nlohmann/json.hpp>
-
-#include <atomic>
-#include <csignal>
-#include <filesystem>
-#include <fstream>
-#include <latch>
-#include <thread>
-
-#include "emulator.hpp"
-#include "unwind/generated_code.hpp"
+// Dumps on request, on any system.
+#include "dump/fixtures.hpp"
 
 namespace stillpoint::testing {
 namespace {
 
-using Json = nlohmann::json;
-using ::testing::HasSubstr;
-namespace fs = std::filesystem;
-
-const std::size_t kStride = emulator::kInUse ? 13 : 1;
-
-Json dump_now() {
-  std::vector<char> buffer(4 << 20);
-  EXPECT_EQ(dump_threads(buffer), DumpStatus::kComplete);
-  return Json::parse(buffer.data());
-}
-
-Json find_by(const Json& array, const char* key, const Json& value) {
-  for (const Json& element : array) {
-    if (element.contains(key) && element[key] == value) return element;
-  }
-  ADD_FAILURE() << "no " << key << " " << value << " in " << array;
-  return Json::object();
-}
-
-// A thread that sleeps in read() until it is destroyed.
-class Sleeper {
- public:
-  explicit Sleeper(const std::function<void()>& prepare) {
-    EXPECT_EQ(pipe(pipe_), 0);
-    thread_ = std::thread([&] {
-      prepare();
-      id_ = gettid();
-      char byte = 0;
-      EXPECT_EQ(read(pipe_[0], &byte, 1), 0) << "the dump disturbed a system call";
-    });
-    // Under qemu the number is that of the machine that runs it.
-    for (long call = -1; emulator::kInUse ? call != 0 : call != SYS_read;
-         std::this_thread::yield()) {
-      if (!(std::ifstream("/proc/self/task/" + std::to_string(id_) + "/syscall") >> call))
-        call = -1;
-    }
-  }
-  ~Sleeper() {
-    close(pipe_[1]);
-    thread_.join();
-    close(pipe_[0]);
-  }
-  Json in(const Json& dump) const { return find_by(dump["threads"], "id", id_.load()); }
-
- private:
-  int pipe_[2] = {};
-  std::atomic<pid_t> id_{0};
-  std::thread thread_;
-};
-
 TEST(Dump, DescribesEveryThread) {
   const Sleeper attached([] { Thread::attach()->set_name("a name longer than the kernel's"); });
-  const Sleeper hostile(
-      [] { pthread_setname_np(pthread_self(), "\"\\\n\xff\xc3\xa9\xed\xa0\x80"); });
   const Function generated({}, "say \"hi\"");
   static Json dump;
   const Link chain[] = {generated.link(), {[](const Link*) -> std::uint64_t {
@@ -87,13 +16,11 @@ TEST(Dump, DescribesEveryThread) {
 
   EXPECT_EQ(dump["version"], kDumpVersion);
   EXPECT_EQ(dump["truncated"], false);
-  EXPECT_EQ(dump["threads"][0]["id"], gettid());
+  EXPECT_EQ(dump["threads"][0]["id"], own_thread_id());
   EXPECT_EQ(find_by(dump["threads"][0]["frames"], "kind", "managed")["symbol"], "say \"hi\"");
-  EXPECT_EQ(hostile.in(dump)["name"], "\"\\\n\ufffd\u00e9\ufffd\ufffd\ufffd");
 
-  Json thread = attached.in(dump);
+  Json thread = thread_in(dump, attached);
   EXPECT_EQ(thread["name"], "a name longer than the kernel's");
-  EXPECT_EQ(thread["state"], "sleeping");
   EXPECT_EQ(thread["runtime_state"], name_of(ThreadState::kRunning));
   EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
   EXPECT_EQ(thread["ctx"].size(), cpu::kRegisterCount);
@@ -101,66 +28,14 @@ TEST(Dump, DescribesEveryThread) {
   Json top = thread["frames"][0];
   EXPECT_EQ(thread["ctx"]["IP"], top["ip"]);
   EXPECT_EQ(thread["ctx"]["SP"], top["sp"]);
-  EXPECT_THAT(top["module"], HasSubstr("libc.so"));
-  EXPECT_THAT(top["symbol"], HasSubstr("read"));
-  EXPECT_THAT(top["build_id"], ::testing::MatchesRegex("[0-9a-f]{40}"));
 }
 
-TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
-  SKIP_UNDER_QEMU("shows its own registers and calls in /proc");
-  sigset_t all;
-  sigfillset(&all);
-  const Sleeper masked([&] { pthread_sigmask(SIG_BLOCK, &all, nullptr); });
-  std::latch ready(1);
-  std::thread waiter([&] {
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    ready.count_down();
-    int received = 0;
-    sigwait(&all, &received);
-    EXPECT_EQ(received, SIGUSR1);
-  });
-  ready.wait();
-  const sighandler_t own = [](int) { ADD_FAILURE() << "the program saw the dump's signal"; };
-  std::signal(SIGURG, own);
-
-  Json thread = masked.in(dump_now());
-  EXPECT_EQ(thread["answered"], false);
-  EXPECT_THAT(thread["frames"][0]["symbol"], HasSubstr("read"));
-  EXPECT_EQ(std::signal(SIGURG, SIG_DFL), own);
-  pthread_kill(waiter.native_handle(), SIGUSR1);
-  waiter.join();
-}
-
-TEST(Dump, GivesUpOnAThreadThatStaysSilent) {
-  SKIP_UNDER_QEMU("makes vfork a plain fork");
-  // A thread that is waiting for its vfork child takes no signal.
-  static std::atomic<int> phase{0};
-  std::thread parent([] {
-    pthread_setname_np(pthread_self(), "silent");
-    const auto child = [](void*) {
-      for (phase = 1; phase != 2;) usleep(1000);
-      return 0;
-    };
-    static char stack[1 << 16];
-    waitpid(clone(child, std::end(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr), nullptr, 0);
-  });
-  while (phase != 1) std::this_thread::yield();
-  Json thread = find_by(dump_now()["threads"], "name", "silent");
-  phase = 2;
-  parent.join();
-  EXPECT_EQ(thread["answered"], false);
-  EXPECT_EQ(thread["state"], "uninterruptible");
-}
-
-TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
-  SKIP_UNDER_QEMU("shows its own registers and calls in /proc");
+TEST(Dump, WorksInAStoppedWorld) {
   const Sleeper stopped([] { Thread::attach(); });
   std::vector<char> buffer(1 << 20);
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
-  Json thread = stopped.in(Json::parse(buffer.data()));
-  EXPECT_FALSE(find_by(thread["frames"], "kind", "signal").empty());
-  EXPECT_THAT(thread["frames"].back()["module"], HasSubstr("libc.so"));
-  EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
+  EXPECT_EQ(thread_in(Json::parse(buffer.data()), stopped)["end"],
+            name_of(kThisPlatform.complete_walk()));
 }
 
 TEST(Dump, IsValidInABufferOfAnySize) {
@@ -196,168 +71,6 @@ TEST(Dump, SurvivesOtherDumpsStopsAndThreadsThatComeAndGo) {
   churn.join();
   stopper.join();
 }
-
-class DumpFile : public ::testing::Test {
- protected:
-  void SetUp() override { fs::create_directory(folder); }
-  void TearDown() override { fs::remove_all(folder); }
-
-  Json read() const { return Json::parse(std::ifstream(file)); }
-
-  // Runs in the folder, and keeps both streams in `output`. Returns the wait status.
-  int shell(const std::string& command) {
-    const std::string line = "cd '" + folder.string() +
-                             "' && ulimit -c 0 && DEBUGINFOD_URLS= exec " + command +
-                             " >output 2>&1";
-    const int status = std::system(line.c_str());
-    output.clear();
-    std::getline(std::ifstream(folder / "output"), output, '\0');
-    return status;
-  }
-
-  const fs::path folder = fs::temp_directory_path() / ("dump 100%p " + std::to_string(getpid()));
-  const fs::path file = folder / "dump.json";
-  std::string output;
-};
-
-TEST_F(DumpFile, IsValidWhereverTheFileMustEnd) {
-  const Sleeper others[] = {Sleeper([] {}), Sleeper([] {}), Sleeper([] {})};
-  fs::current_path(folder);
-  rlimit original = {};
-  getrlimit(RLIMIT_FSIZE, &original);
-  DumpStatus status = DumpStatus::kTruncated;
-  for (rlim_t size = 60; status == DumpStatus::kTruncated; size += 97 * kStride) {
-    const rlimit limit = {size, original.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-    status = dump_threads_to_file("dump.json");
-    setrlimit(RLIMIT_FSIZE, &original);
-    ASSERT_EQ(read()["truncated"], status == DumpStatus::kTruncated) << size;
-  }
-  EXPECT_EQ(status, DumpStatus::kComplete);
-  EXPECT_EQ(dump_threads_to_file("%p.json"), DumpStatus::kComplete);
-  EXPECT_TRUE(fs::exists(std::to_string(getpid()) + ".json"));
-  EXPECT_EQ(dump_threads_to_file("no/such/folder"), DumpStatus::kFailed);
-  EXPECT_EQ(dump_threads_to_file("/dev/full"), DumpStatus::kFailed);
-}
-
-TEST_F(DumpFile, GoesDownAPipe) {
-  FILE* pipe = popen(("cat >'" + file.string() + "'").c_str(), "w");
-  if (pipe == nullptr) FAIL();
-  EXPECT_EQ(dump_threads_to_descriptor(fileno(pipe)), DumpStatus::kComplete);
-  pclose(pipe);
-  EXPECT_EQ(read()["pid"], getpid());
-}
-
-TEST_F(DumpFile, IsWrittenOnACrashOnAFullStack) {
-  const Function recurse({.saved = 5, .local_bytes = 900, .deed = Deed::kRecurse}, "recurse");
-  const auto crash = [&] {
-    const rlimit no_core = {};
-    setrlimit(RLIMIT_CORE, &no_core);
-    fs::current_path(folder);
-    const Link link = recurse.link();
-    if (dump_on_crash("dump.json")) run_chain(&link);
-  };
-  EXPECT_EXIT(crash(), ::testing::KilledBySignal(SIGSEGV), "");
-  Json dump = read();
-  EXPECT_EQ(dump["signal"]["number"], SIGSEGV);
-  Json crashed = find_by(dump["threads"], "crashed", true);
-  EXPECT_EQ(crashed["frames"][0]["symbol"], "recurse");
-  EXPECT_EQ(crashed["end"], name_of(kThisPlatform.complete_walk()));
-}
-
-// The command is built only for the machine that builds it.
-#ifdef COMMAND
-class Command : public DumpFile {
- protected:
-  int stillpoint(const std::string& arguments) { return shell("'" COMMAND "' " + arguments); }
-  int crash(const std::string& how, const std::string& options = "") {
-    return stillpoint("run --crash-dump dump.json " + options + " -- '" CRASHER "' " + how);
-  }
-};
-
-TEST_F(Command, AnUnchangedProgramIsDumpedAndDiesAsItWouldHave) {
-  for (const char* how :
-       {"null", "abort", "overflow", "thread-overflow", "heap", "together", "own-handler"}) {
-    SCOPED_TRACE(how);
-    fs::remove(file);
-    const int alone = shell("'" CRASHER "' " + std::string(how));
-    const std::string own_output = output;
-    ASSERT_TRUE(WIFSIGNALED(alone));
-    EXPECT_EQ(crash(how), alone);
-    EXPECT_EQ(output, own_output);
-
-    Json dump = read();
-    EXPECT_EQ(dump["signal"]["number"], WTERMSIG(alone));
-    EXPECT_EQ(dump["truncated"], false);
-    Json crashed = find_by(dump["threads"], "crashed", true);
-    EXPECT_EQ(crashed["end"], "outermost frame");
-    EXPECT_EQ(find_by(crashed["frames"], "module", CRASHER)["kind"], "native");
-    EXPECT_EQ(find_by(dump["threads"], "name", "idler")["end"], "outermost frame");
-  }
-}
-
-TEST_F(Command, AProgramThatDoesNotCrashIsDumpedOnlyOnRequest) {
-  EXPECT_EQ(WEXITSTATUS(crash("live")), 3);
-  EXPECT_FALSE(fs::exists(file));
-  EXPECT_EQ(WEXITSTATUS(crash("request", "--dump-on quit")), 3);
-  EXPECT_EQ(read()["threads"].size(), 2);
-
-  EXPECT_NE(crash("live", "--dump-on KILL"), 0);
-  EXPECT_THAT(output, HasSubstr("cannot dump on signal 'KILL'; the choices are QUIT"));
-  EXPECT_NE(stillpoint("run --crash-dump no/dump.json -- true"), 0);
-  EXPECT_THAT(output, HasSubstr("cannot write a dump to 'no/dump.json': No such file"));
-}
-
-TEST_F(Command, ShowGivesFunctionsFilesAndLines) {
-  crash("null");
-  ASSERT_EQ(stillpoint("show dump.json"), 0) << output;
-  EXPECT_THAT(output, HasSubstr("died of SIGSEGV at address 0x0"));
-  EXPECT_THAT(output, ::testing::ContainsRegex("#0 +store_inlined at [^\n]*crasher.c:13 .inlined.\n"
-                                               " +store_through_null at [^\n]*crasher.c:17"));
-  EXPECT_THAT(output, HasSubstr("\"idler\""));
-
-  Json dump = read();
-  dump["threads"][0]["name"] = "\x1b[2J";
-  dump["threads"][0]["frames"][0]["build_id"] = "00";
-  std::ofstream(file) << dump;
-  ASSERT_EQ(stillpoint("show - <dump.json"), 0);
-  EXPECT_THAT(output, HasSubstr("\"\\x1b[2J\""));
-  EXPECT_THAT(output, HasSubstr("has been rebuilt since the dump"));
-
-  crash("overflow");
-  ASSERT_EQ(stillpoint("show dump.json"), 0);
-  EXPECT_THAT(output, ::testing::ContainsRegex("more of the same.*frames left out.* main at "));
-}
-
-TEST_F(Command, ShowSaysWhatIsWrongWithAFile) {
-  const std::string start = R"({"format":"stillpoint-dump","version":)";
-  const std::pair<std::string, const char*> cases[] = {
-      {"", "is empty"},
-      {start, "cut short after 38 bytes"},
-      {"\177ELF....", "not valid JSON at byte 1"},
-      {std::string(100'000, '[') + std::string(100'000, ']'), "not a Stillpoint dump"},
-      {start + "2}", "is a dump of version 2"},
-      {start + "1e999}", "out of range"},
-      {start + "1}", "threads is missing"},
-      {start + R"(1,"threads":[{"id":"7"}]})", "threads[0].id is not a whole number"},
-  };
-  for (const auto& [text, complaint] : cases) {
-    std::ofstream(file) << text;
-    EXPECT_NE(stillpoint("show dump.json"), 0);
-    EXPECT_THAT(output, HasSubstr(complaint));
-  }
-  EXPECT_NE(stillpoint("show ."), 0);
-  EXPECT_THAT(output, HasSubstr("cannot read .: Is a directory"));
-
-  for (const std::size_t size : {60, 120, 300, 900}) {
-    std::vector<char> buffer(size);
-    dump_threads(buffer);
-    std::ofstream(file) << buffer.data();
-    EXPECT_EQ(stillpoint("show dump.json"), 0) << output;
-    EXPECT_THAT(output, HasSubstr("unfinished"));
-  }
-}
-#endif
 
 }  // namespace
 }  // namespace stillpoint::testing

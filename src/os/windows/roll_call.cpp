@@ -67,6 +67,8 @@ RollCall::RollCall() {
   for (bool met_any = true; std::exchange(met_any, false);) {
     for_each_thread_handle([&](HANDLE thread, DWORD id) {
       if (id == GetCurrentThreadId() || find(id) != nullptr) return;
+      // Under Wine, one that has not begun gives no context until its creator runs again.
+      if (environment_of(thread) == nullptr) return;
       void* pages = map_pages(sizeof(Answer));
       if (pages == nullptr) return;
       Answer*& bucket = buckets_[id / 4 % kBuckets];

@@ -18,29 +18,51 @@ using namespace std::string_view_literals;
 constexpr Address kWord = sizeof(Address);
 
 constinit os::NtdllExport exception_dispatcher("KiUserExceptionDispatcher");
-constexpr std::size_t kDispatcherBytes = 64;  // Its call of the handlers comes within these.
+constexpr std::size_t kDispatcherBytes = 64;  // Its calls come within these.
 
-// Meanwhile the address of the CONTEXT is the second word on the stack.
-constexpr auto kDispatcherRules = [] {
-  constexpr std::uint8_t kFromSp = 0x70 + cpu::kStackPointer;
-  constexpr std::uint8_t kLoad = 0x06;
-  constexpr std::uint8_t kPlusByte = 0x08;
-  constexpr std::uint8_t kAdd = 0x22;
+bool holds(AddressRange section, Address address, std::string_view bytes) {
+  return section.contains(AddressRange{address, address + bytes.size()}) &&
+         std::string_view(pointer_to<const char>(address), bytes.size()) == bytes;
+}
+
+// Rules for a CONTEXT whose address is on the stack at `depth`, or at the very top if that is zero.
+constexpr auto rules_for_context_at(std::uint8_t depth) {
+  enum : std::uint8_t {
+    kLoad = 0x06,
+    kByte = 0x08,
+    kCopy = 0x12,
+    kDrop = 0x13,
+    kAdd = 0x22,
+    kSkipUnlessZero = 0x28,
+    kFromSp = 0x70 + cpu::kStackPointer,
+  };
   constexpr std::uint8_t kOffsets[cpu::kRegisterCount] = {
       offsetof(CONTEXT, Eax), offsetof(CONTEXT, Ecx), offsetof(CONTEXT, Edx),
       offsetof(CONTEXT, Ebx), offsetof(CONTEXT, Esp), offsetof(CONTEXT, Ebp),
       offsetof(CONTEXT, Esi), offsetof(CONTEXT, Edi), offsetof(CONTEXT, Eip)};
-  std::array<std::array<std::uint8_t, 9>, cpu::kRegisterCount> rules{};
+  std::array<std::array<std::uint8_t, 17>, cpu::kRegisterCount> rules{};
   for (std::uint8_t number = 0; number < cpu::kRegisterCount; ++number) {
-    rules[number] = {dwarf::kExpression, number,           6,   kFromSp, kWord, kLoad,
-                     kPlusByte,          kOffsets[number], kAdd};
+    // clang-format off
+    rules[number] = {dwarf::kExpression, number, 14,
+                     kFromSp, depth, kLoad,
+                     kCopy, kSkipUnlessZero, 4, 0, kDrop, kFromSp, 0, kLoad,
+                     kByte, kOffsets[number], kAdd};
+    // clang-format on
   }
   return rules;
-}();
+}
 
-Search describe_dispatcher(RowQuery& query) {
+// It begins with the addresses of the record and the CONTEXT on the stack, and pushes both again
+// for a call. Afterwards it may pass the CONTEXT and a zero to NtContinue.
+Search describe_dispatcher(AddressRange section, RowQuery& query) {
+  static constexpr auto kUsualRules = rules_for_context_at(kWord);
+  static constexpr auto kRulesBetweenPushes = rules_for_context_at(0);
+  const bool is_at_last_push =
+      query.interrupted && (holds(section, query.pc, "\xff\x74\x24\x04\xe8"sv) ||
+                            holds(section, query.pc, "\x53\xe8"sv));
   query.fde.code = {query.pc, query.pc + 1};
-  query.fde.instructions = AddressRange::of(&kDispatcherRules, sizeof kDispatcherRules);
+  query.fde.instructions =
+      AddressRange::of(is_at_last_push ? &kRulesBetweenPushes : &kUsualRules, sizeof kUsualRules);
   query.fde.cie.is_signal_frame = true;
   return dwarf::find_row(query.fde, query.pc, query.row) ? Search::kFound : Search::kDamaged;
 }
@@ -49,8 +71,7 @@ Search describe_dispatcher(RowQuery& query) {
 // zero at any other. The system's calls stop at a `ret`.
 unsigned words_outside_frame(AddressRange section, Address pc) {
   const auto is_at = [&](Address address, std::string_view bytes) {
-    return section.contains(AddressRange{address, address + bytes.size()}) &&
-           std::string_view(pointer_to<const char>(address), bytes.size()) == bytes;
+    return holds(section, address, bytes);
   };
   const auto is_prologue = [&](Address address) {  // push ebp; mov ebp, esp
     return is_at(address, "\x55\x8b\xec"sv) || is_at(address, "\x55\x89\xe5"sv);
@@ -95,8 +116,10 @@ Search find_other_row(RowQuery& query) {
     }
     query.fde = {dwarf::standard_cie(), {}, {}};
   }
-  if (query.pc - exception_dispatcher.address() < kDispatcherBytes) {
-    return describe_dispatcher(query);
+  if (const Address dispatcher = exception_dispatcher.address();
+      query.pc - dispatcher < kDispatcherBytes &&
+      image.last_export_in({dispatcher + 1, query.pc + 1}).empty()) {
+    return describe_dispatcher(image.section_at(query.pc), query);
   }
   follow_frame_pointer(image, query);
   return Search::kFound;
