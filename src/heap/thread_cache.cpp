@@ -178,20 +178,29 @@ void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, 
   store_relaxed(target.list_length, static_cast<std::uint32_t>(claim.count));
 }
 
-Address ThreadCache::take_list(KindId kind, std::size_t size_class) {
+Address ThreadCache::take_list(KindId kind, std::size_t size_class, std::uint32_t most) {
   Cursor& source = cursor(kind, size_class);
   const Address first = source.next;
   if (first == source.end) {
-    store_relaxed(source.list_length, 0);
-    return std::exchange(source.list, 0);
+    Cursor rest{};
+    if (source.list_length > most) move_list(source, rest, most);
+    store_relaxed(source.list_length, rest.list_length);
+    return std::exchange(source.list, rest.list);
   }
   const std::size_t bytes = kSizeClasses[size_class].bytes;
-  const Address stop = std::min(source.end, first + kClientListBytes);
+  const Address stop = std::min(
+      source.end,
+      first + std::min(kClientListBytes, std::min<std::size_t>(most, kMaxSlotsPerSpan) * bytes));
   Address slot = first;
   for (; slot + bytes < stop; slot += bytes) link_of(slot) = slot + bytes;
   link_of(slot) = 0;
   store_relaxed(source.next, slot + bytes);
   return first;
+}
+
+std::uint32_t ThreadCache::slots_at_hand(KindId kind, std::size_t size_class) {
+  const std::size_t bytes = kSizeClasses[size_class].bytes;
+  return static_cast<std::uint32_t>(bytes_in(cursor(kind, size_class), bytes) / bytes);
 }
 
 void ThreadCache::draw_on_reserve(KindId kind, std::size_t size_class) {

@@ -48,7 +48,9 @@ inline void clear_slot(Address slot, std::size_t bytes) {
 // The slots that are held back from a cursor while allocations are sampled.
 struct Reserve {
   Cursor cursor;
-  std::uint32_t countdown;  // The sampler's.
+  // The sampler's, for slots that are taken one by one and in lists.
+  std::uint32_t countdown;
+  std::uint32_t list_countdown;
 };
 
 // Only its thread changes it, so nothing here takes a lock. The collector reads it during a stop.
@@ -99,7 +101,8 @@ class ThreadCache {
   // The cursor must be empty.
   void fill(KindId kind, std::size_t size_class, const Claim& claim, bool cleared);
   // Takes a few slots as a null-terminated list, or returns 0 if there are none.
-  Address take_list(KindId kind, std::size_t size_class);
+  Address take_list(KindId kind, std::size_t size_class, std::uint32_t most = UINT32_MAX);
+  std::uint32_t slots_at_hand(KindId kind, std::size_t size_class);
   // Moves the reserve to the cursor, which must be empty.
   void draw_on_reserve(KindId kind, std::size_t size_class);
   // Leaves the cursor at most `count` slots, and returns how many. The rest go to the reserve.

@@ -11,7 +11,7 @@ namespace {
 using namespace gc;
 
 constexpr std::size_t kMaxFrames = 64;
-constexpr std::uint32_t kLongestGap = UINT32_MAX - 2;
+constexpr std::uint32_t kLongestGap = INT32_MAX;
 
 std::uint64_t scramble(std::uint64_t bits) {
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
@@ -32,6 +32,17 @@ double minus_log(double x) {
 
 bool is_empty(const Cursor& cursor) { return cursor.next == cursor.end && cursor.list == 0; }
 
+// As Collector::refill, but the cursor and its reserve are used up first.
+bool replenish(ThreadCache& cache, KindId kind, std::size_t size_class) {
+  const bool empty = is_empty(cache.cursor(kind, size_class));
+  if (empty && is_empty(cache.reserve(kind, size_class).cursor)) {
+    return collector.refill(cache, kind, size_class);
+  }
+  cache.thread().enter_critical();
+  if (empty) cache.draw_on_reserve(kind, size_class);
+  return true;
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): see near_.
@@ -51,32 +62,31 @@ std::uint32_t Sampler::draw_gap(std::size_t bytes) {
   return gap < kLongestGap ? static_cast<std::uint32_t>(gap) : kLongestGap;
 }
 
-// Makes sure that the cursor has a slot.
-Sampler::Supply Sampler::supply(ThreadCache& cache, KindId kind, std::size_t size_class) {
-  if (!is_empty(cache.cursor(kind, size_class))) return Supply::kPlain;
-  Reserve& reserve = cache.reserve(kind, size_class);
-  if (!is_empty(reserve.cursor)) {
-    cache.thread().enter_critical();
-    cache.draw_on_reserve(kind, size_class);
-  } else if (!collector.refill(cache, kind, size_class)) {
-    return Supply::kNoMemory;
-  }
-  // The countdown is 1 when the next slot is the sampled one, and 0 before the first draw.
-  const std::size_t bytes = kSizeClasses[size_class].bytes;
-  if (reserve.countdown == 0) reserve.countdown = draw_gap(bytes) + 1;
-  const bool due = reserve.countdown == 1;
-  if (due) reserve.countdown += draw_gap(bytes) + 1;
-  reserve.countdown -= cache.ration(kind, size_class, reserve.countdown - 1);
-  cache.thread().leave_critical();
-  return due ? Supply::kSampleNext : Supply::kPlain;
+// A countdown is 1 when the next slot is the sampled one, and 0 before its first draw.
+void Sampler::wind(std::uint32_t& countdown, std::size_t bytes) {
+  if (countdown == 0) countdown = draw_gap(bytes) + 1;
+}
+
+// True if the next slot is to be sampled. Either way, the countdown then allows for that slot.
+bool Sampler::is_due(std::uint32_t& countdown, std::size_t bytes) {
+  wind(countdown, bytes);
+  if (countdown != 1) return false;
+  countdown += draw_gap(bytes) + 1;
+  return true;
 }
 
 void* Sampler::allocate(ThreadCache& cache, std::size_t bytes, KindId kind) {
   if (bytes > kMaxSmallBytes) return allocate_large(bytes, kind, 0);
   const std::size_t size_class = class_for(bytes);
-  const Supply found = supply(cache, kind, size_class);
+  if (void* object = cache.take(kind, size_class)) return object;
+  if (!replenish(cache, kind, size_class)) return nullptr;
+  bytes = kSizeClasses[size_class].bytes;
+  std::uint32_t& countdown = cache.reserve(kind, size_class).countdown;
+  const bool due = is_due(countdown, bytes);
+  countdown -= cache.ration(kind, size_class, countdown - 1);
   void* object = cache.take(kind, size_class);
-  if (found == Supply::kSampleNext) record(address_of(object), kSizeClasses[size_class].bytes);
+  cache.thread().leave_critical();
+  if (due) record(address_of(object), bytes);
   return object;
 }
 
@@ -86,12 +96,24 @@ void* Sampler::allocate_large(std::size_t bytes, KindId kind, std::size_t overwr
   return object;
 }
 
+// A list is used up later than it is taken, so lists have a countdown of their own. With a common
+// one, the samples would fall to whoever takes single slots in the meantime.
 bool Sampler::allocate_list(ThreadCache& cache, std::size_t bytes, KindId kind, void** list) {
   const std::size_t size_class = class_for(bytes);
-  const Supply found = supply(cache, kind, size_class);
-  if (found == Supply::kNoMemory) return false;
-  collector.allocate_list(cache, bytes, kind, list);
-  if (found == Supply::kSampleNext) record(address_of(*list), kSizeClasses[size_class].bytes);
+  const std::uint32_t rationed = cache.slots_at_hand(kind, size_class);
+  if (!replenish(cache, kind, size_class)) return false;
+  bytes = kSizeClasses[size_class].bytes;
+  Reserve& reserve = cache.reserve(kind, size_class);
+  const bool due = is_due(reserve.list_countdown, bytes);
+  const std::uint32_t before = cache.slots_at_hand(kind, size_class);
+  *list = pointer_to(cache.take_list(kind, size_class, reserve.list_countdown - 1));
+  reserve.list_countdown -= before - cache.slots_at_hand(kind, size_class);
+
+  wind(reserve.countdown, bytes);
+  reserve.countdown += rationed;
+  reserve.countdown -= cache.ration(kind, size_class, reserve.countdown - 1);
+  cache.thread().leave_critical();
+  if (due) record(address_of(*list), bytes);
   return true;
 }
 

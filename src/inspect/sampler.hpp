@@ -54,10 +54,9 @@ class Sampler {
   const gc::AddressTable<Sample>& samples() const { return samples_; }
 
  private:
-  enum class Supply : std::uint8_t { kNoMemory, kPlain, kSampleNext };
-
-  Supply supply(gc::ThreadCache& cache, gc::KindId kind, std::size_t size_class);
   std::uint32_t draw_gap(std::size_t bytes);
+  void wind(std::uint32_t& countdown, std::size_t bytes);
+  bool is_due(std::uint32_t& countdown, std::size_t bytes);
   void record(Address object, std::size_t bytes);
   std::optional<std::uint32_t> site_of(std::span<const Address> stack);
   std::uint32_t& samples_near(Address object) {

@@ -1,5 +1,6 @@
 #include "inspection.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include "crash_dump.hpp"
@@ -36,7 +37,7 @@ bool InspectionOptions::needs_descriptors() const {
   return is_stream(stats_json) || is_stream(trace) || is_stream(report);
 }
 
-Inspection::Inspection(InspectionOptions options, bool waits, launch::Command& command)
+Inspection::Inspection(InspectionOptions options, launch::Command& command)
     : options_(std::move(options)) {
   launch::Environment& environment = command.environment;
   if (options_.stats_json) check_writable(*options_.stats_json, "statistics");
@@ -53,7 +54,7 @@ Inspection::Inspection(InspectionOptions options, bool waits, launch::Command& c
   if (options_.recording) {
     recording_ = checked_path(*options_.recording, "a recording");
     fs::remove(recording_);  // Emptying it would kill a process that still has it mapped.
-  } else if (waits && (options_.needs_ending() || options_.snapshot)) {
+  } else if (options_.needs_ending()) {
     recording_ = folder_.emplace().path() / "recording";
   }
   if (options_.report && !options_.snapshot) snapshot_ = recording_.parent_path() / "snapshot";
@@ -61,52 +62,68 @@ Inspection::Inspection(InspectionOptions options, bool waits, launch::Command& c
   if (!snapshot_.empty()) {
     environment[inspect::kSnapshotVariable] = snapshot_;
     command.process_id_variable = inspect::kOwnerVariable;
+    earlier_snapshots_ = list_snapshots();
   }
 }
 
-// If a script started the real program, that one has written under a longer name. The recording
-// lists first the process that allocated the most, which is the best guess at the real one.
-void Inspection::gather_snapshots(const analysis::Recording& recording, launch::Ending ending) {
-  std::vector<std::string> at_exit;
-  bool any_other = false;
-  for (const analysis::ProcessRecord& process : recording) {
-    for (const auto& [time, path] : process.snapshots) {
-      if (path == snapshot_) {
-        has_snapshot_ = true;
-      } else if (path == snapshot_.string() + ".pid" + std::to_string(process.id)) {
-        at_exit.push_back(path);
-      } else {
-        any_other = true;
-      }
+// Those that begin with the snapshot's name, by the rest of theirs.
+Inspection::Files Inspection::list_snapshots() const {
+  Files files;
+  const std::string stem = snapshot_.filename();
+  std::error_code ignored;
+  for (const fs::directory_entry& entry :
+       fs::directory_iterator(snapshot_.parent_path(), ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(stem)) files[name.substr(stem.size())] = entry.last_write_time(ignored);
+  }
+  return files;
+}
+
+// If a script started the real program, that one has written under a longer name, and the largest
+// is the best guess at it. False if no file has the plain name.
+bool Inspection::gather_snapshots(launch::Ending ending) const {
+  Files written = list_snapshots();
+  std::erase_if(written, [&](const auto& file) {
+    const auto old = earlier_snapshots_.find(file.first);
+    return old != earlier_snapshots_.end() && old->second == file.second;
+  });
+  std::vector<fs::path> others;
+  for (const auto& [suffix, time] : written) {
+    if (suffix.starts_with(".pid") &&
+        suffix.find_first_not_of("0123456789", 4) == std::string::npos) {
+      others.emplace_back(snapshot_.string() + suffix);
     }
   }
-  const bool launched_one_collected = has_snapshot_ || ending.signal != 0;
-  if (!launched_one_collected && !at_exit.empty() && recording.front().exited) {
-    fs::rename(at_exit.front(), snapshot_);
-    at_exit.erase(at_exit.begin());
-    has_snapshot_ = true;
+  bool exists = written.contains("");
+  if (!exists && !others.empty() && ending.signal == 0) {
+    const auto largest = std::ranges::max_element(
+        others, {}, [](const fs::path& file) { return fs::file_size(file); });
+    fs::rename(*largest, snapshot_);
+    others.erase(largest);
+    exists = true;
   }
   const std::string name = launch::printable(options_.snapshot.value_or(""));
-  if (has_snapshot_ && options_.snapshot)
-    std::cerr << "stillpoint: wrote the snapshot " << name << '\n';
-  if (!at_exit.empty() && options_.snapshot) {
-    std::cerr << "stillpoint: other processes wrote " << at_exit.size() << " more, as " << name
+  if (exists && options_.snapshot) std::cerr << "stillpoint: wrote the snapshot " << name << '\n';
+  if (!others.empty() && options_.snapshot) {
+    std::cerr << "stillpoint: other processes wrote " << others.size() << " more, as " << name
               << ".pid*\n";
   }
-  if (!has_snapshot_ && !any_other && !recording.front().exited) {
-    std::cerr << "stillpoint: there is no snapshot, because the program "
-              << (ending.signal != 0 ? "died of " + describe(ending) : "did not call exit")
-              << "; run --snapshot-on takes one at a signal\n";
+  if (!exists && options_.snapshot_signal.empty()) {
+    std::cerr << "stillpoint: there is no snapshot; "
+              << (ending.signal != 0 ? "the program died of " + describe(ending)
+                                     : "perhaps the program never called exit")
+              << ". With --snapshot-on, a signal takes one.\n";
   }
+  return exists;
 }
 
 void Inspection::finish(launch::Ending ending) {
-  if (recording_.empty()) return;
+  const bool has_snapshot = !snapshot_.empty() && gather_snapshots(ending);
+  if (!options_.needs_ending()) return;
   const analysis::Recording recording = load_recording(recording_);
-  if (!snapshot_.empty()) gather_snapshots(recording, ending);
   if (options_.report) {
     std::vector<std::string> files{recording_};
-    if (has_snapshot_) files.push_back(snapshot_);
+    if (has_snapshot) files.push_back(snapshot_);
     write_report(files, *options_.report);
   }
   folder_.reset();  // The rest may raise SIGPIPE.

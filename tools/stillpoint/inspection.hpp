@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
-#include "analysis/recording.hpp"
 #include "launch/process.hpp"
 
 namespace stillpoint::command {
@@ -29,20 +29,23 @@ struct InspectionOptions {
 
 class Inspection {
  public:
-  // Throws if a file cannot be written. Without `waits`, nothing temporary is made.
-  Inspection(InspectionOptions options, bool waits, launch::Command& command);
+  // Throws if a file cannot be written.
+  Inspection(InspectionOptions options, launch::Command& command);
 
   // Once the program has used the collector, and ended.
   void finish(launch::Ending ending);
 
  private:
-  void gather_snapshots(const analysis::Recording& recording, launch::Ending ending);
+  using Files = std::map<std::string, std::filesystem::file_time_type>;
+
+  Files list_snapshots() const;
+  bool gather_snapshots(launch::Ending ending) const;
 
   InspectionOptions options_;
   std::optional<launch::ScratchFolder> folder_;
   std::filesystem::path recording_;
   std::filesystem::path snapshot_;
-  bool has_snapshot_ = false;
+  Files earlier_snapshots_;
 };
 
 }  // namespace stillpoint::command

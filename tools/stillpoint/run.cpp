@@ -24,7 +24,7 @@ launch::Ending finish(Inspection& inspection, launch::Ending ending) {
 }
 
 launch::Ending run_and_watch(launch::Command command, const InspectionOptions& options) {
-  Inspection inspection(options, true, command);
+  Inspection inspection(options, command);
   std::optional<launch::UseWatch> watch;
   try {
     watch.emplace(command.environment);
@@ -55,7 +55,7 @@ void run(const RunOptions& options) {
     arrange_dumps(*options.dump_file, options.dump_signal, command.environment);
   // A program that is run for its dumps need not be a client of the collector.
   if (options.exec || (options.dump_file && !options.inspection.needs_ending())) {
-    const Inspection inspection(options.inspection, false, command);
+    const Inspection inspection(options.inspection, command);
     launch::become(command);
   }
   launch::end_like(run_and_watch(command, options.inspection));
