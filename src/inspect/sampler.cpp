@@ -123,6 +123,19 @@ bool Sampler::extend(const Object& object, std::size_t bytes) {
   return true;
 }
 
+bool Sampler::try_free(Address object) {
+  const BlockDescriptor block = collector.heap().space().descriptor_at(object);
+  const std::size_t bytes = block.granules * kGranuleBytes;
+  ThreadCache* cache = ThreadCache::current();
+  if (cache == nullptr || bytes - 1 >= kMaxTinyBytes) return false;
+  std::uint32_t& countdown = cache->reserve(block.kind, block.granules).countdown;
+  const bool freed = countdown > 1 && load_relaxed(samples_near(object)) == 0 &&
+                     cache->try_put(cache->cursor(block.kind, block.granules), object, bytes,
+                                    collector.heap().kinds()[block.kind].cleared);
+  if (freed) --countdown;
+  return freed;
+}
+
 void Sampler::free(ThreadCache& cache, const Object& object) {
   if (std::uint32_t& count = samples_near(object.start); load_relaxed(count) != 0) {
     const HeapLock lock;

@@ -42,6 +42,8 @@ class Sampler {
   bool allocate_list(gc::ThreadCache& cache, std::size_t bytes, gc::KindId kind, void** list);
   void free(gc::ThreadCache& cache, const gc::Object& object);
   bool extend(const gc::Object& object, std::size_t bytes);
+  // A short way for most tiny objects. False if it did nothing.
+  bool try_free(Address object);
 
   // The rest need the heap lock.
   void forget_dead(gc::Scope scope);

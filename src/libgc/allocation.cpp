@@ -92,6 +92,7 @@ void* try_allocate_aligned(std::size_t alignment, std::size_t bytes) {
 }
 
 SP_NOINLINE void free_slowly(void* address) {
+  if (inspect::sampler != nullptr && inspect::sampler->try_free(address_of(address))) return;
   const std::optional<Object> object = collector.heap().space().find_object(address_of(address));
   if (!object) return;
   if (ThreadCache* cache = own_cache()) {

@@ -1,5 +1,6 @@
 #include "trace.hpp"
 
+#include <fmt/compile.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 using analysis::Interval;
 using analysis::ProcessRecord;
 using analysis::Time;
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr std::array kPhaseNames{"stopping",        "roots",      "marking",
                                  "weak references", "reclaiming", "resuming"};
@@ -33,30 +34,36 @@ class TraceWriter {
     add_stopped_threads();
     add_own_tracks();
     for (const ProcessRecord::HeapSize& size : process.heap) {
-      add_event("C", "heap bytes", process.id, size.time,
-                {{"args", {{"in use", size.used_bytes}, {"resident", size.resident_bytes}}}});
+      add_event('C', "heap bytes", process.id, size.time,
+                fmt::format(FMT_COMPILE(R"(,"args":{{"in use":{},"resident":{}}})"),
+                            size.used_bytes, size.resident_bytes));
     }
   }
 
  private:
-  static double microseconds(Time time) { return static_cast<double>(time) / 1000; }
+  // Only names from the program need a JSON library, which would take ten times as long for the
+  // rest.
+  static std::string json_string(const std::string& text) {
+    return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
 
-  void add_event(const char* type, const std::string& name, std::uint64_t thread, Time time,
-                 Json event) {
-    event["ph"] = type;
-    event["name"] = name;
-    event["pid"] = process_->id;
-    event["tid"] = thread;
-    event["ts"] = microseconds(process_->origin - origin_ + time);
-    out_ << std::exchange(separator_, ",\n")
-         << event.dump(-1, ' ', false, Json::error_handler_t::replace);
+  // `more` is further members, each after a comma. Times are in microseconds.
+  void add_event(char type, std::string_view name, std::uint64_t thread, Time time,
+                 std::string_view more) {
+    time += process_->origin - origin_;
+    out_ << fmt::format(
+        FMT_COMPILE(R"({}{{"ph":"{}","name":"{}","pid":{},"tid":{},"ts":{}.{:03}{}}})"),
+        std::exchange(separator_, ",\n"), type, name, process_->id, thread, time / 1000,
+        time % 1000, more);
   }
   void add_name(const char* type, std::uint64_t thread, const std::string& name) {
-    add_event("M", type, thread, 0, {{"args", {{"name", name}}}});
+    add_event('M', type, thread, 0, fmt::format(R"(,"args":{{"name":{}}})", json_string(name)));
   }
-  void add_slice(const std::string& name, std::uint64_t thread, Interval time, Json event = {}) {
-    event["dur"] = microseconds(time.length());
-    add_event("X", name, thread, time.start, std::move(event));
+  void add_slice(std::string_view name, std::uint64_t thread, Interval time,
+                 std::string_view more = "") {
+    add_event('X', name, thread, time.start,
+              fmt::format(FMT_COMPILE(R"(,"dur":{}.{:03}{})"), time.length() / 1000,
+                          time.length() % 1000, more));
   }
 
   void add_collections() {
@@ -73,9 +80,9 @@ class TraceWriter {
       }
     }
     for (const ProcessRecord::Collection& collection : process_->collections) {
-      add_event(
-          "C", "collected bytes", process_->id, collection.time,
-          {{"args", {{"live", collection.live_bytes}, {"reclaimed", collection.reclaimed_bytes}}}});
+      add_event('C', "collected bytes", process_->id, collection.time,
+                fmt::format(FMT_COMPILE(R"(,"args":{{"live":{},"reclaimed":{}}})"),
+                            collection.live_bytes, collection.reclaimed_bytes));
     }
   }
 
@@ -101,8 +108,8 @@ class TraceWriter {
       } else if (kind == EventKind::kResume) {
         release(thread, time);
       } else {
-        add_event("i", kind == EventKind::kRetry ? "in a critical region" : "did not stop", thread,
-                  time, {{"s", "t"}});
+        add_event('i', kind == EventKind::kRetry ? "in a critical region" : "did not stop", thread,
+                  time, R"(,"s":"t")");
       }
     }
     while (!since.empty()) release(since.begin()->first, std::nullopt);
@@ -115,11 +122,13 @@ class TraceWriter {
       if (helpers.insert(track).second) {
         add_name("thread_name", track, "gc-marker " + std::to_string(shift.helper));
       }
-      add_slice("marking", track, shift.time, {{"args", {{"scanned bytes", shift.scanned_bytes}}}});
+      add_slice("marking", track, shift.time,
+                fmt::format(R"(,"args":{{"scanned bytes":{}}})", shift.scanned_bytes));
     }
     if (!process_->snapshots.empty()) add_name("thread_name", kSnapshotTrack, "snapshots");
     for (const ProcessRecord::SnapshotFile& snapshot : process_->snapshots) {
-      add_slice("snapshot", kSnapshotTrack, snapshot.time, {{"args", {{"file", snapshot.path}}}});
+      add_slice("snapshot", kSnapshotTrack, snapshot.time,
+                fmt::format(R"(,"args":{{"file":{}}})", json_string(snapshot.path)));
     }
   }
 
