@@ -66,9 +66,9 @@ class Variable {
  private:
   std::string_view text() const { return value_ != nullptr ? trimmed(value_) : ""; }
 
-  std::optional<std::size_t> parse(std::size_t unit, bool takes_suffix) const {
+  std::optional<std::size_t> parse(std::uint64_t unit, bool takes_suffix) const {
     const std::string_view all = text();
-    std::size_t number = 0;
+    std::uint64_t number = 0;
     const auto [rest, error] = std::from_chars(all.begin(), all.end(), number);
     if (error != std::errc{}) return std::nullopt;
     std::string_view suffix = trimmed({rest, all.end()});
@@ -77,12 +77,13 @@ class Variable {
       suffix.remove_prefix(1);
       const bool well_ended =
           suffix.empty() || (power != 0 && (is_word(suffix, "b") || is_word(suffix, "ib")));
-      if (!takes_suffix || power > 4 || power * 10 >= sizeof unit * 8 || !well_ended) {
+      if (!takes_suffix || power > 4 || !well_ended) {
         return std::nullopt;
       }
-      unit = std::size_t{1} << (10 * power);
+      unit = std::uint64_t{1} << (10 * power);
     }
-    return number > SIZE_MAX / unit ? std::nullopt : std::optional(number * unit);
+    if (number > UINT64_MAX / unit) return std::nullopt;
+    return std::min<std::uint64_t>(number * unit, SIZE_MAX);  // One setting suits every CPU.
   }
 
   // An empty value counts as none.

@@ -42,7 +42,8 @@ Totals simulate(const Program& program, Limits limits = {}) {
                   .young_survival = program.survival,
                   .traced = program.live};
   Totals totals;
-  for (std::size_t allocated = 0, epoch = 0; allocated < 400 * program.live;) {
+  std::size_t epoch = 0;
+  for (std::uint64_t allocated = 0; allocated < std::uint64_t{400} * program.live;) {
     policy.record(outcome, limits);
     const Plan plan = policy.plan(limits);
     const std::size_t taken =
@@ -109,7 +110,7 @@ TEST(Policy, FragmentationDoesNotRatchetTheHeapUp) {
   for (const std::size_t live : {10 * kMiB, 250 * kMiB}) {
     const Totals totals = simulate({.live = live, .survival = 0.05, .wasted = 1.5});
     EXPECT_GT(totals.minors, 0);
-    EXPECT_LE(totals.peak, live * 18 / 10 + 5 * kMiB);
+    EXPECT_LE(totals.peak, live / 10 * 18 + 5 * kMiB);
   }
 }
 

@@ -10,11 +10,26 @@
 #include <thread>
 
 #include "dump/fixtures.hpp"
+#include "libc.hpp"
 
 namespace stillpoint::testing {
 namespace {
 
 using ::testing::HasSubstr;
+
+constexpr const char* kLibcName = kIsMusl ? "musl" : "libc.so";
+
+// It may have called a helper of libc's, or the vDSO.
+Json frame_of_read(Json& thread) {
+  for (int depth = 0; depth < 3; ++depth) {
+    Json frame = thread["frames"][depth];
+    if (frame["symbol"].is_string() && frame["symbol"].get<std::string>().ends_with("read")) {
+      return frame;
+    }
+  }
+  ADD_FAILURE() << "not in read: " << thread["frames"];
+  return {};
+}
 
 TEST(Dump, NamesThreadsModulesAndExports) {
   const Sleeper hostile(
@@ -22,10 +37,9 @@ TEST(Dump, NamesThreadsModulesAndExports) {
   Json thread = thread_in(dump_now(), hostile);
   EXPECT_EQ(thread["name"], "\"\\\n\ufffd\u00e9\ufffd\ufffd\ufffd");
   EXPECT_EQ(thread["state"], "sleeping");
-  Json top = thread["frames"][0];
-  EXPECT_THAT(top["module"], HasSubstr("libc.so"));
-  EXPECT_THAT(top["symbol"], HasSubstr("read"));
-  EXPECT_THAT(top["build_id"], ::testing::MatchesRegex("[0-9a-f]{40}"));
+  Json reading = frame_of_read(thread);
+  EXPECT_THAT(reading["module"], HasSubstr(kLibcName));
+  EXPECT_THAT(reading["build_id"], ::testing::MatchesRegex("[0-9a-f]{40}"));
 }
 
 TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
@@ -47,7 +61,7 @@ TEST(Dump, ListsThreadsThatCannotAnswerAndLeavesTheProgramsSignalsAlone) {
 
   Json thread = thread_in(dump_now(), masked);
   EXPECT_EQ(thread["answered"], false);
-  EXPECT_THAT(thread["frames"][0]["symbol"], HasSubstr("read"));
+  EXPECT_THAT(frame_of_read(thread)["module"], HasSubstr(kLibcName));
   EXPECT_EQ(std::signal(SIGURG, SIG_DFL), own);
   pthread_kill(waiter.native_handle(), SIGUSR1);
   waiter.join();
@@ -81,8 +95,8 @@ TEST(Dump, WalksTheThreadsOfAStoppedWorld) {
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
   Json thread = thread_in(Json::parse(buffer.data()), stopped);
   EXPECT_FALSE(find_by(thread["frames"], "kind", "signal").empty());
-  EXPECT_THAT(thread["frames"].back()["module"], HasSubstr("libc.so"));
-  EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
+  EXPECT_THAT(thread["frames"].back()["module"], HasSubstr(kLibcName));
+  EXPECT_EQ(thread["end"], "outermost frame");
 }
 
 TEST_F(DumpFile, IsValidWhereverTheFileMustEnd) {
@@ -127,7 +141,7 @@ TEST_F(DumpFile, IsWrittenOnACrashOnAFullStack) {
   EXPECT_EQ(dump["signal"]["number"], SIGSEGV);
   Json crashed = find_by(dump["threads"], "crashed", true);
   EXPECT_EQ(crashed["frames"][0]["symbol"], "recurse");
-  EXPECT_EQ(crashed["end"], name_of(kThisPlatform.complete_walk()));
+  EXPECT_EQ(crashed["end"], "outermost frame");
 }
 
 // The command is built only for the machine that builds it.
