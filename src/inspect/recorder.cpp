@@ -19,7 +19,7 @@ static_assert(static_cast<std::size_t>(Phase::kRunning) + 1 == kPhaseCount);
 
 // Between collections, the heap is recorded once a tick, and more often while it is still small.
 constexpr nanoseconds kTick = std::chrono::milliseconds(10);
-constexpr std::size_t kBytesPerLook = std::size_t{64} << 10;
+constexpr std::size_t kBytesPerLook = std::size_t{256} << 10;
 
 std::uint32_t current_tick() { return static_cast<std::uint32_t>(monotonic_time() / kTick); }
 

@@ -32,7 +32,7 @@ bool Survey::run(Client* client, const PinnedModules& modules, const StoppedWorl
                  FunctionRef<void(Survey&)> use) {
   Survey survey(client);
   const auto pass_on = [&](Address location, Address word, Offsets offsets) {
-    (*survey.witness_)(location, word, offsets);
+    if (survey.witness_ != nullptr) (*survey.witness_)(location, word, offsets);
   };
   bool complete = false;
   const bool diverted = collector.divert_marking(pass_on, [&] {

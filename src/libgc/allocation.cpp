@@ -260,6 +260,7 @@ void GC_free(void* object) {
   const std::size_t bytes = block.granules * kGranuleBytes;
   ThreadCache* cache = ThreadCache::current();
   if (cache != nullptr && bytes - 1 < cache->quick_free_bytes()) [[likely]] {
+    if (bytes > kMaxTinyBytes) SP_UNREACHABLE();  // So clearing needs no call, nor this a frame.
     Cursor* cursor = &cache->cursor(block.kind, block.granules);
     SP_OPAQUE(cursor);  // Or the address is computed again for each field.
     const bool cleared = collector.heap().kinds()[block.kind].cleared;
