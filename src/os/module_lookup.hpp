@@ -32,6 +32,8 @@ class LoadedModule {
 
   // True only for a module that can never be unloaded.
   bool is_permanent() const;
+  // Different for each loading, or zero where nothing counts them.
+  std::uint32_t load_number() const { return load_number_; }
 
   // The exported function that holds `address`, or nothing. Slow: it reads every symbol.
   std::string_view symbol_at(Address address) const;
@@ -44,7 +46,8 @@ class LoadedModule {
   Address eh_frame_header_ = 0;
   const void* handle_ = nullptr;
   const void* headers_ = nullptr;
-  std::size_t header_count_ = 0;
+  std::uint32_t header_count_ = 0;
+  std::uint32_t load_number_ = 0;
 };
 
 // Empty if it cannot be learned.

@@ -81,9 +81,10 @@ void RuleFinder::identify_native(Address pc) {
 
 Owner RuleFinder::owner_of_module() const {
   if (module_.is_permanent()) return permanent_;
+  std::uint64_t hash = mix(mix(0, static_cast<std::uint64_t>(permanent_)), module_.bias());
+  if (module_.load_number() != 0) return make_owner(mix(hash, module_.load_number()), kLoadedLater);
   std::span id = module_.build_id();
   if (id.empty()) return make_owner(0, kUncached);
-  std::uint64_t hash = mix(mix(0, static_cast<std::uint64_t>(permanent_)), module_.bias());
   while (!id.empty()) {
     std::uint64_t word = 0;
     const std::size_t count = std::min(sizeof word, id.size());

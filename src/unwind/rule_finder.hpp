@@ -17,9 +17,9 @@ namespace stillpoint {
 // owner holds until the walk is over.
 //
 // An owner is one of three things. Modules that came with the program share one, so their lines
-// need no check beyond a comparison. A module loaded later is known by its build id and address,
-// since another may be loaded in its place; without a build id it is not cached. Registered code
-// has a serial number.
+// need no check beyond a comparison. A module loaded later is known by its address and by its load
+// number or build id, since another may be loaded in its place; with neither it is not cached.
+// Registered code has a serial number.
 class RuleFinder {
  public:
   static Owner permanent_owner() {

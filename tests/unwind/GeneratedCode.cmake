@@ -31,15 +31,7 @@ endif()
 target_compile_options(stillpoint_generated_code PRIVATE -O1)
 target_link_libraries(stillpoint_generated_code PUBLIC stillpoint)
 
-# Cross compilers do not search the machine's own headers, of which these few suit any target.
-function(stillpoint_use_portable_headers target folder)
-  if(CMAKE_CROSSCOMPILING)
-    set(links "${PROJECT_BINARY_DIR}/portable_headers")
-    file(MAKE_DIRECTORY "${links}")
-    file(CREATE_LINK "/usr/include/${folder}" "${links}/${folder}" SYMBOLIC)
-    target_include_directories(${target} SYSTEM PRIVATE "${links}")
-  endif()
-endfunction()
+include("${PROJECT_SOURCE_DIR}/cmake/PortableHeaders.cmake")
 stillpoint_use_portable_headers(stillpoint_generated_code xbyak)
 
 # This check of clang's reads the bytes before each function that is called through a pointer.

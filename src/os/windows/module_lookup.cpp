@@ -34,6 +34,7 @@ bool LoadedModule::find(Address address) {
   for_each_module([&](const ListedModule& module) {
     if (!module.image.contains(address)) return;
     found.range_ = module.image;
+    found.load_number_ = module.load_number;
     found.handle_ = module.is_executable ? "" : module.path;
   });
   // One whose loading failed may still be listed.

@@ -42,10 +42,12 @@ namespace {
 struct Entry {
   std::atomic<Address> base;  // Zero if the entry is free.
   std::size_t bytes;
+  std::uint32_t load_number;
   char path[3 * MAX_PATH];
 };
 
 constinit SlotPool<Entry> entries;
+constinit std::uint32_t load_count = 0;
 constinit Mutex pin;
 SP_THREAD_LOCAL ThreadLocal<bool> pinned_here;
 
@@ -66,6 +68,7 @@ void add(Address base, const UNICODE_STRING& path) {
   Entry* entry = entries.claim([](const Entry& slot) { return slot.base == 0; });
   SP_CHECK(entry != nullptr, "no memory to list a module");
   entry->bytes = headers_of(base).OptionalHeader.SizeOfImage;
+  entry->load_number = ++load_count;
   to_utf8(text_of(path), entry->path);
   entry->base = base;
 }
@@ -116,7 +119,8 @@ void visit_tls_of(Address base, FunctionRef<void(const DynamicTls&)> visit) {
 void for_each_module(FunctionRef<void(const ListedModule&)> visit) {
   entries.for_each([&](const Entry& entry) {
     const Address base = entry.base;
-    if (base != 0) visit({{base, base + entry.bytes}, entry.path, base == executable_base()});
+    if (base == 0) return;
+    visit({{base, base + entry.bytes}, entry.path, base == executable_base(), entry.load_number});
   });
 }
 

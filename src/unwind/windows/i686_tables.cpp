@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
+#include <optional>
 #include <string_view>
 
 #include "os/windows/pe_image.hpp"
 #include "unwind/other_tables.hpp"
+#include "unwind/windows/stack_probe.hpp"
 
 namespace stillpoint {
 namespace {
@@ -67,37 +70,43 @@ Search describe_dispatcher(AddressRange section, RowQuery& query) {
   return dwarf::find_row(query.fde, query.pc, query.row) ? Search::kFound : Search::kDamaged;
 }
 
-// How many words lie above the stack pointer at an instruction that sets up or leaves a frame, or
-// zero at any other. The system's calls stop at a `ret`.
-unsigned words_outside_frame(AddressRange section, Address pc) {
-  const auto is_at = [&](Address address, std::string_view bytes) {
-    return holds(section, address, bytes);
-  };
-  const auto is_prologue = [&](Address address) {  // push ebp; mov ebp, esp
-    return is_at(address, "\x55\x8b\xec"sv) || is_at(address, "\x55\x89\xe5"sv);
-  };
-  const bool is_patch_point = is_at(pc, "\x8b\xff"sv) && is_prologue(pc + 2);
-  const bool is_import_jump = is_at(pc, "\xff\x25"sv);
-  if (is_prologue(pc) || is_patch_point || is_import_jump || is_at(pc, "\xc3"sv) ||
-      is_at(pc, "\xc2"sv)) {
-    return 1;
-  }
-  return is_prologue(pc - 1) ? 2 : 0;
+// push ebp; mov ebp, esp
+bool is_prologue(AddressRange section, Address address) {
+  return holds(section, address, "\x55\x8b\xec"sv) || holds(section, address, "\x55\x89\xe5"sv);
 }
 
-void follow_frame_pointer(const os::PeImage& image, RowQuery& query) {
+// How many words a function has pushed, at an instruction where it has no frame pointer of its own.
+// The system's calls stop at a `ret`.
+std::optional<unsigned> words_outside_frame(AddressRange section, Address pc) {
+  const bool is_patch_point = holds(section, pc, "\x8b\xff"sv) && is_prologue(section, pc + 2);
+  const bool is_import_jump = holds(section, pc, "\xff\x25"sv);
+  const bool is_return = holds(section, pc, "\xc3"sv) || holds(section, pc, "\xc2"sv);
+  if (is_prologue(section, pc) || is_patch_point || is_import_jump || is_return) return 0;
+  if (is_prologue(section, pc - 1)) return 1;
+
+  return words_of_stack_probe(pc, [&](Address from, auto& bytes) {
+    const bool is_there = section.contains(from) && section.end - from >= sizeof bytes;
+    if (is_there) std::memcpy(bytes, pointer_to(from), sizeof bytes);
+    return is_there;
+  });
+}
+
+void follow_frame_pointer(AddressRange section, RowQuery& query) {
   dwarf::Row& row = query.row;
-  const unsigned words =
-      query.interrupted ? words_outside_frame(image.section_at(query.pc), query.pc) : 0;
   query.may_cache = false;
-  row.cfa_register = words != 0 ? cpu::kStackPointer : cpu::kFramePointer;
-  row.cfa_offset = words == 1 ? kWord : 2 * kWord;
   row.rule[cpu::kInstructionPointer] = Rule::kAtOffset;
   row.operand[cpu::kInstructionPointer] = -kWord;
-  if (words == 1) return;
+  if (const std::optional words =
+          query.interrupted ? words_outside_frame(section, query.pc) : std::nullopt) {
+    row.cfa_register = cpu::kStackPointer;
+    row.cfa_offset = (*words + 1) * kWord;
+    return;
+  }
+  row.cfa_register = cpu::kFramePointer;
+  row.cfa_offset = 2 * kWord;
   // Nothing says where a function's body keeps the others.
-  for (const unsigned number : cpu::kPreserved) {
-    if (words == 0) row.rule[number] = Rule::kUndefined;
+  if (!query.interrupted || !is_prologue(section, query.pc - 3)) {
+    for (const unsigned number : cpu::kPreserved) row.rule[number] = Rule::kUndefined;
   }
   row.rule[cpu::kFramePointer] = Rule::kAtOffset;
   row.operand[cpu::kFramePointer] = -2 * kWord;
@@ -108,6 +117,12 @@ void follow_frame_pointer(const os::PeImage& image, RowQuery& query) {
 Search find_other_row(RowQuery& query) {
   if (query.module == nullptr) return Search::kAbsent;
   const os::PeImage image(query.module->bias());
+  // Before the table, since Wine's describes it as an ordinary function.
+  if (const Address dispatcher = exception_dispatcher.address();
+      query.pc - dispatcher < kDispatcherBytes &&
+      image.last_export_in({dispatcher + 1, query.pc + 1}).empty()) {
+    return describe_dispatcher(image.section_at(query.pc), query);
+  }
   if (const AddressRange table = image.eh_frame(); !table.empty()) {
     const Search search = dwarf::scan_for_fde(table, table.begin, query.pc, query.fde);
     if (search == Search::kDamaged) return search;
@@ -116,12 +131,7 @@ Search find_other_row(RowQuery& query) {
     }
     query.fde = {dwarf::standard_cie(), {}, {}};
   }
-  if (const Address dispatcher = exception_dispatcher.address();
-      query.pc - dispatcher < kDispatcherBytes &&
-      image.last_export_in({dispatcher + 1, query.pc + 1}).empty()) {
-    return describe_dispatcher(image.section_at(query.pc), query);
-  }
-  follow_frame_pointer(image, query);
+  follow_frame_pointer(image.section_at(query.pc), query);
   return Search::kFound;
 }
 

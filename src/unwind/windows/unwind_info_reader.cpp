@@ -1,11 +1,9 @@
 // The tables describe only prologues. An epilogue is recognised by its instructions, which the ABI
 // restricts to an adjustment of the stack pointer, pops, and a return or a jump. Up to and at the
 // adjustment the prologue's rules still hold, so only the rest needs decoding.
-#include <algorithm>
-#include <cstring>
-#include <optional>
-#include <string_view>
+#include <iterator>
 
+#include "unwind/windows/stack_probe.hpp"
 #include "unwind/windows/unwind_info.hpp"
 
 namespace stillpoint::win64 {
@@ -199,20 +197,6 @@ Exit decode_exit(const FunctionTable& table, Address pc) {
   return code.ok() ? exit : Exit{};
 }
 
-// libgcc's stack probe, which is where large frames overflow, pushes two registers and has no
-// entry. Returns how many words it has on the stack at `pc`, or zero if `pc` is not in it.
-unsigned words_of_stack_probe(const FunctionTable& table, Address pc) {
-  constexpr std::string_view kStart = "\x51\x50\x48\x3d";  // push rcx; push rax; cmp rax, ...
-  constexpr std::string_view kEnd = "\x58\x59\xc3";        // pop rax; pop rcx; ret
-  char bytes[50];
-  for (Address offset = 1; offset < sizeof bytes - kEnd.size(); ++offset) {
-    if (!read(table, pc - offset, bytes)) continue;
-    const std::string_view function(bytes, sizeof bytes);
-    if (function.starts_with(kStart) && function.ends_with(kEnd)) return offset == 1 ? 1 : 2;
-  }
-  return 0;
-}
-
 }  // namespace
 
 Search find_entry(const FunctionTable& table, Address pc, FunctionEntry& entry) {
@@ -252,7 +236,8 @@ Search find_row(const FunctionTable& table, RowQuery& query) {
     if (!undo_prologue(table, entry, pc, layout)) return Search::kDamaged;
   } else if (search == Search::kAbsent && query.interrupted) {
     query.may_cache = false;
-    layout.skip(words_of_stack_probe(table, pc) * kWord);
+    const auto read_code = [&](Address from, auto& bytes) { return read(table, from, bytes); };
+    layout.skip(words_of_stack_probe(pc, read_code).value_or(0) * kWord);
   } else {
     return search;
   }

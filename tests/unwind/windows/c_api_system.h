@@ -4,6 +4,9 @@
 #include <windows.h>
 
 static void* map_code_page(void) {
+#ifndef _WIN64
+  LoadLibraryA("libgcc_s_dw2-1.dll"); /* As a program that has exceptions would have. */
+#endif
   return VirtualAlloc(NULL, 4096, MEM_RESERVE | MEM_COMMIT, PAGE_EXECUTE_READWRITE);
 }
 

@@ -36,12 +36,18 @@ extern "C" std::remove_pointer_t<ChainFunction> keeps_a_frame_pointer, installs_
 
 namespace {
 
-TEST(FramePointers, CarryAWalkAtEveryInstructionOfCodeWithNoTable) {
+// A walk must be complete at every instruction outside the system's own libraries.
+unsigned step_through(std::vector<Link> chain) {
   static const Function anchor({.frame_pointer = true});
+  static const void* const program = GetModuleHandleW(nullptr);
+  static const void* const cxx_library = GetModuleHandleW(L"libstdc++-6");
   static unsigned steps = 0;
   static Address first_bad = 0;
   call_at_each_step([](void* system_context) {
     const Context context = Context::from_signal(system_context);
+    MEMORY_BASIC_INFORMATION region;
+    VirtualQuery(pointer_to(context.ip()), &region, sizeof region);
+    if (region.AllocationBase != program && region.AllocationBase != cxx_library) return;
     StackWalker walker(context, nullptr);
     unsigned found = 0;
     while (walker.next()) found += anchor.range().contains(walker.frame().ip());
@@ -50,14 +56,19 @@ TEST(FramePointers, CarryAWalkAtEveryInstructionOfCodeWithNoTable) {
     }
     ++steps;
   });
-  const Link chain[] = {anchor.link(),
-                        {run_chain_stepping},
-                        {keeps_a_frame_pointer},
-                        {keeps_a_frame_pointer},
-                        {[](const Link*) -> std::uint64_t { return 0; }}};
-  run_chain(chain);
-  EXPECT_GT(steps, 20);
+  chain.insert(chain.begin(), {anchor.link(), {run_chain_stepping}});
+  chain.push_back({[](const Link*) -> std::uint64_t { return 0; }});
+  run_chain(chain.data());
   EXPECT_EQ(first_bad, 0) << place_of(first_bad);
+  return steps;
+}
+
+TEST(FramePointers, CarryAWalkAtEveryInstructionOfCodeWithNoTable) {
+  EXPECT_GT(step_through({{keeps_a_frame_pointer}, {keeps_a_frame_pointer}}), 20);
+}
+
+TEST(SingleStep, LibrariesFromMingwAndItsStackProbe) {
+  EXPECT_GT(step_through({{with_alloca}, {through_a_stream}}), 500);
 }
 
 TEST(FramePointers, LoseTheOtherRegistersUnlessARecordHasThem) {
