@@ -16,8 +16,8 @@ GC_BEGIN_C_
 
 /* Integers as wide as a pointer. */
 #ifdef _WIN64
-typedef unsigned long long GC_word;
-typedef long long GC_signed_word;
+typedef size_t GC_word;
+typedef ptrdiff_t GC_signed_word;
 #else
 typedef unsigned long GC_word;
 typedef long GC_signed_word;

@@ -22,7 +22,7 @@ struct ForeignThread {
   NativeHandle handle;  // Retained.
   SystemStack stack;
 };
-// Nothing if the thread has ended.
+// Nothing if the thread has ended, or is still being created.
 std::optional<ForeignThread> retain_thread(NativeId id);
 
 // From now on `thread` is what Thread::current() gives there.

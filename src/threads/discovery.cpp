@@ -52,7 +52,7 @@ bool invite(NativeId id, ThreadRecord& record) {
 
 struct Discovery {
   unsigned attached;
-  bool is_complete;  // Memory did not run out.
+  bool is_complete;  // No thread was passed over for want of memory, or as only half created.
 };
 
 Discovery discover() {
@@ -65,6 +65,7 @@ Discovery discover() {
   std::ranges::sort(known, [](NativeId a, NativeId b) { return a < b; });
 
   unsigned discovered = 0;
+  bool missed_any = false;
   os::for_each_thread_in_process([&](NativeId id) {
     if (!listed_all || std::ranges::binary_search(known, id) || !os::accepts_interrupts(id)) return;
     ThreadRecord* record = registry::reserve_record();
@@ -72,13 +73,14 @@ Discovery discover() {
     if (!listed_all) return;
     prepare_to_request(/*spin=*/false);
     if (!(os::controls_from_outside() ? attach_from_outside : invite)(id, *record)) {
+      missed_any |= os::thread_exists(id);
       return registry::release_record(*record);
     }
     registry::enlist(*record);
     ++discovered;
   });
   known.release();
-  return {discovered, listed_all};
+  return {discovered, listed_all && !missed_any};
 }
 
 }  // namespace

@@ -214,7 +214,7 @@ void StopRequest::give_up() {
 
 void StopRequest::describe_stall(TextWriter& text) const {
   if (straggler_ == nullptr) {
-    text << "there is no memory to attach a thread";
+    text << "a thread cannot be attached: it stays half created, or memory has run out";
     return;
   }
   const ThreadRecord& thread = *straggler_;

@@ -63,6 +63,22 @@ void forget_if_ended_while_still(ThreadRecord& thread) {
   if (thread.state() != ThreadState::kRunning) registry::forget_if_ended(thread);
 }
 
+enum class Attempt { kStopped, kStalled, kMissedAThread };
+constexpr nanoseconds kDiscoveryRetryTime = 1ms;
+
+// With `discovers`, goes on until no thread is left that could have created another.
+Attempt stop_others(StopRequest& request, nanoseconds patience, bool discovers) {
+  for (const Thread* self = Thread::current();;) {
+    registry::awake().for_each([&](ThreadRecord& thread) {
+      if (&thread != self) request.ask(thread);
+    });
+    if (!request.await(patience)) return Attempt::kStalled;
+    const std::optional<unsigned> discovered = discovers ? discover_every_thread() : 0;
+    if (!discovered) return Attempt::kMissedAThread;
+    if (*discovered == 0) return Attempt::kStopped;
+  }
+}
+
 // Runs `body` while `target` stands still.
 StopResult with_thread_held(ThreadRef target, nanoseconds patience,
                             FunctionRef<void(ThreadRecord&)> body) {
@@ -107,22 +123,19 @@ StoppedWorld::StoppedWorld(nanoseconds patience) {
   });
   fairness.repay();
 
-  StopRequest request(others);
-  // Until no thread is left that could have created another.
-  for (bool again = true; again;) {
-    registry::awake().for_each([&](ThreadRecord& thread) {
-      if (&thread != self) request.ask(thread);
-    });
-    stopped_ = request.await(patience);
-    if (!stopped_ || !discovers_) break;
-    const std::optional<unsigned> discovered = discover_every_thread();
-    stopped_ = discovered.has_value();
-    again = discovered > 0U;
+  for (nanoseconds waited = 0ns;; waited += kDiscoveryRetryTime) {
+    StopRequest request(others);
+    const Attempt attempt = stop_others(request, patience, discovers_);
+    held_ = request.held();
+    stopped_ = attempt == Attempt::kStopped;
+    if (stopped_) return;
+    let_go(request.held());
+    if (attempt == Attempt::kStalled || waited >= patience) {
+      request.describe_stall(failure);
+      break;
+    }
+    os::sleep_for(kDiscoveryRetryTime);  // The thread's creator may have been frozen half way.
   }
-  held_ = request.held();
-  if (stopped_) return;
-  let_go(request.held());
-  request.describe_stall(failure);
   if (discovers_) os::admit_new_threads();
   registry::unlock();
 }

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <latch>
 #include <vector>
 
 #include "libgc/support.hpp"
@@ -112,7 +111,7 @@ class Rendezvous {
   }
 
  private:
-  std::latch arrived_{1}, released_{1};
+  Latch arrived_{1}, released_{1};
 };
 
 // A finalizer whose data points to a counter.

@@ -1,11 +1,8 @@
 // Conformance: finalizers, weak links, control of collections, statistics and threads.
-#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
-#include <latch>
 #include <thread>
 
 #include "libgc/batch.hpp"
@@ -356,7 +353,7 @@ TEST(Control, EventsAndHooksComeInOrder) {
     GC_noop1(GC_get_total_bytes()), seen.push_back(start_callback);
   };
   GC_INIT();
-  std::latch running(1), finished(1);
+  Latch running(1), finished(1);
   const pthread_t thread = start_gc_thread([&] { running.count_down(), finished.wait(); });
   running.wait();
   seen.reserve(100);
@@ -453,26 +450,6 @@ TEST(Threads, ACreatedThreadsStackAndResultAreRoots) {
   EXPECT_STREQ(static_cast<char*>(result), "result");
 }
 
-TEST(Threads, MayBeDetachedCancelledAndMaskSignals) {
-  GC_INIT();
-  static Rendezvous rendezvous;
-  const pthread_t masked = start_gc_thread([] {
-    sigset_t all;
-    sigfillset(&all);
-    GC_pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    rendezvous.wait();
-  });
-  EXPECT_EQ(GC_pthread_detach(masked), 0);
-  const pthread_t cancelled = start_gc_thread([] {
-    while (true) pause();
-  });
-  void* result = nullptr;
-  EXPECT_EQ(GC_pthread_cancel(cancelled), 0);
-  EXPECT_EQ(GC_pthread_join(cancelled, &result), 0);
-  EXPECT_EQ(result, PTHREAD_CANCELED);
-  rendezvous.collect_meanwhile();
-}
-
 TEST(Threads, RegisterThemselvesNestBlockingAndLeaveFromAKeyDestructor) {
   GC_INIT();
   GC_allow_register_threads();
@@ -523,21 +500,6 @@ TEST(Threads, TheLockKeepsCollectionsOut) {
   GC_pthread_join(collector, nullptr);
 }
 
-TEST(Threads, CanBeSuspendedAsSoonAsCreated) {
-  GC_INIT();
-  for (int round = 0; round < 20; ++round) {
-    std::atomic<bool> done = false;
-    const pthread_t thread = start_gc_thread([&] {
-      while (!done) usleep(100);
-    });
-    GC_suspend_thread(thread);
-    EXPECT_TRUE(GC_is_thread_suspended(thread));
-    GC_resume_thread(thread);
-    done = true;
-    GC_pthread_join(thread, nullptr);
-  }
-}
-
 TEST(Threads, StandStillWhileStoppedOrSuspended) {
   GC_INIT();
   std::atomic<long> progress = 0;
@@ -559,12 +521,12 @@ TEST(Threads, StandStillWhileStoppedOrSuspended) {
   GC_start_world_external();
   EXPECT_TRUE(stopped);
   await_progress();
-  GC_suspend_thread(thread);
-  GC_suspend_thread(thread);
+  GC_suspend_thread(name_of(thread));
+  GC_suspend_thread(name_of(thread));
   collect();
-  EXPECT_TRUE(GC_is_thread_suspended(thread) && stands_still());
-  GC_resume_thread(thread);
-  EXPECT_FALSE(GC_is_thread_suspended(thread));
+  EXPECT_TRUE(GC_is_thread_suspended(name_of(thread)) && stands_still());
+  GC_resume_thread(name_of(thread));
+  EXPECT_FALSE(GC_is_thread_suspended(name_of(thread)));
   await_progress();
   done = true;
   GC_pthread_join(thread, nullptr);
@@ -605,43 +567,6 @@ TEST(Threads, AFiberNamesItsStackBottom) {
     });
   });
   GC_pthread_join(thread, nullptr);
-}
-
-void expect_forks_to_work(pid_t (*fork_somehow)()) {
-  GC_INIT();
-  std::atomic<bool> done = false;
-  const pthread_t allocator = start_gc_thread([&] {
-    while (!done) churn(KiB);
-  });
-  const Batch batch(static_slots);
-  for (int round = 0; round < 5; ++round) {
-    const pid_t child = fork_somehow();
-    if (child == 0) _exit(survives(batch) ? 0 : 1);
-    int status = -1;
-    while (waitpid(child, &status, 0) != child) {
-    }
-    EXPECT_EQ(status, 0);
-  }
-  done = true;
-  GC_pthread_join(allocator, nullptr);
-}
-
-TEST(Threads, ForkIsHandledByDefaultEvenWhileBlocking) {
-  expect_forks_to_work([] {
-    pid_t child = -1;
-    through(GC_do_blocking, [&] { child = fork(); });
-    return child;
-  });
-}
-
-TEST(Threads, ForkCanBeHandledByTheProgram) {
-  GC_set_handle_fork(-1);
-  expect_forks_to_work([] {
-    GC_atfork_prepare();
-    const pid_t child = fork();
-    child == 0 ? GC_atfork_child() : GC_atfork_parent();
-    return child;
-  });
 }
 
 }  // namespace

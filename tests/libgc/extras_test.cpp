@@ -25,6 +25,12 @@ using testing::Not;
 
 void* static_slots[batch_size];
 
+#ifdef _WIN32
+const testing::ExitedWithCode aborted(3);
+#else
+const testing::KilledBySignal aborted(SIGABRT);
+#endif
+
 std::string errors_of(const std::function<void()>& action) {
   testing::internal::CaptureStderr();
   action();
@@ -144,7 +150,8 @@ TEST(Checked, OverwritesAreReportedWithTheirSource) {
 TEST(Checked, MisusedFreesAreReported) {
   void* object = checked(16);
   EXPECT_EQ(errors_of([&] { GC_debug_free(object); }), "");
-  EXPECT_THAT(errors_of([&] { GC_debug_free(object); }), ContainsRegex("deallocated|freed before"));
+  EXPECT_THAT(errors_of([&] { GC_debug_free(object); }),
+              testing::AnyOf(HasSubstr("deallocated"), HasSubstr("freed before")));
   EXPECT_THAT(errors_of([] { GC_debug_free(GC_malloc(100)); }), HasSubstr("GC_debug_free"));
   EXPECT_DEATH(GC_debug_free(static_slots), "free");
 }
@@ -162,7 +169,7 @@ TEST(Leaks, LostObjectsAreReportedOnceWithSourceAndType) {
   const std::string report = errors_of([] { collect(), collect(); });
   EXPECT_NEAR(occurrences(report, "maker.c:42"), 25, 5) << report;
   EXPECT_THAT(report, HasSubstr("Widget"));
-  EXPECT_THAT(report, Not(ContainsRegex("kept.c|freed.c")));
+  EXPECT_THAT(report, Not(testing::AnyOf(HasSubstr("kept.c"), HasSubstr("freed.c"))));
   EXPECT_EQ(GC_general_register_disappearing_link(static_slots, static_slots[1]), GC_UNIMPLEMENTED);
 }
 
@@ -175,7 +182,7 @@ TEST(Leaks, AreLookedForAtExitAndCanBeFatal) {
   setenv("GC_FIND_LEAK", "1", 1);
   EXPECT_EXIT(leak_and_exit(), testing::ExitedWithCode(0), "leaked.*maker.c:42");
   setenv("GC_ABORT_ON_LEAK", "1", 1);
-  EXPECT_EXIT(leak_and_exit(), testing::KilledBySignal(SIGABRT), "maker.c:42");
+  EXPECT_EXIT(leak_and_exit(), aborted, "maker.c:42");
 }
 
 TEST(Leaks, DelayedFreeingCatchesWritesAfterFree) {
@@ -417,7 +424,7 @@ TEST(Environment, DumpsComeWithEveryCollection) {
   std::string dump;
   const std::string map = errors_of([&] { output_of(GC_init), dump = output_of(GC_gcollect); });
   EXPECT_THAT(dump, HasSubstr("roots"));
-  EXPECT_THAT(map, HasSubstr("[stack]"));
+  EXPECT_THAT(map, HasSubstr(kOnWindows ? "image" : "[stack]"));
 }
 
 TEST(Environment, SetsTheVariables) {

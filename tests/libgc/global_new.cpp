@@ -19,7 +19,7 @@ int main() {
   delete[] array;
   if (!right_kind || GC_get_expl_freed_bytes_since_gc() < freed + 100) return 1;
   try {
-    GC_noop1(word(new char[GiB * MiB]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+    GC_noop1(word(new char[PTRDIFF_MAX - KiB]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
   } catch (const std::bad_alloc&) {
     return 0;
   }

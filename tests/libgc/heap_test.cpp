@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csetjmp>
 #include <csignal>
+#include <fstream>
 #include <new>
 #include <set>
 
@@ -82,8 +83,10 @@ TEST(Startup, SettingsHaveTheirDefaultsAndKeepWhatIsSet) {
   CHECK_SETTING(min_bytes_allocd, 1, 4096);
   CHECK_SETTING(pages_executable, 0, 1);
   CHECK_SETTING(rate, 10, 20);
+#ifndef _WIN32
   CHECK_SETTING(suspend_signal, SIGPWR, SIGUSR1);
   CHECK_SETTING(thr_restart_signal, SIGXCPU, SIGUSR2);
+#endif
   GC_set_time_limit_tv({7, 500});
   EXPECT_EQ(GC_get_time_limit(), 7u);
   EXPECT_EQ(GC_get_time_limit_tv().tv_nsec, 500u);
@@ -212,7 +215,7 @@ TEST(Allocation, ForeignAddressesAreNotObjects) {
   GC_INIT();
   static_slots[0] = GC_malloc(8);
   void* mapped = mmap(nullptr, MiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  for (void* address : {pointer(0), pointer(1), pointer(~GC_word{0}), pointer(GC_word{1} << 63),
+  for (void* address : {pointer(0), pointer(1), pointer(~GC_word{0}), pointer(~(~GC_word{0} >> 1)),
                         mapped, static_cast<void*>(&mapped), static_cast<void*>(static_slots),
                         static_cast<void*>(unscanned_slots())}) {
     EXPECT_EQ(GC_base(address), nullptr) << address;
@@ -331,13 +334,17 @@ TEST(Allocation, InlineListsCanStartByCounting) {
 
 TEST(Allocation, TheKernelCanWriteIntoOldObjects) {
   GC_INIT();
-  const int zeros = open("/dev/zero", O_RDONLY);
+  const std::string path = testing::TempDir() + "libgc-zeros-" + std::to_string(getpid());
+  std::ofstream(path) << std::string(2 * MiB, '\0');
+  const int zeros = open(path.data(), O_RDONLY);
   for (void* object : {GC_malloc(MiB), GC_malloc_atomic(MiB)}) {
     std::memset(object, 1, MiB);
     await_collections(3);
     ASSERT_EQ(read(zeros, object, MiB), static_cast<ssize_t>(MiB));
     EXPECT_TRUE(filled_with(object, MiB, 0));
   }
+  close(zeros);
+  unlink(path.data());
 }
 
 class OutOfMemory : public testing::Test {
@@ -416,7 +423,7 @@ TEST_F(OutOfMemory, AWarningReachesAWrappedHook) {
   EXPECT_EQ(GC_malloc(GiB * MiB), nullptr);
   scrub_stack();
   ASSERT_NE(kept_format, nullptr);
-  EXPECT_NE(strcasestr(kept_format, "out of memory"), nullptr) << kept_format;
+  EXPECT_NE(std::strstr(kept_format, "Out of "), nullptr) << kept_format;
 }
 
 TEST(Roots, StaticDataAndStacksAreRootsAndMallocIsNot) {
@@ -523,7 +530,7 @@ TEST(Roots, ALoadedLibraryIsARootUnlessFiltered) {
   const Batch batch(static_cast<void**>(dlsym(library, "plugin_slots")));
   EXPECT_TRUE(survives(batch));
   GC_register_has_static_roots_callback([](const char* name, void*, std::size_t) -> int {
-    return std::strcmp(name, PLUGIN_PATH) != 0;
+    return std::strstr(name, "libgc_plugin") == nullptr;
   });
   EXPECT_TRUE(dies(batch));
 }

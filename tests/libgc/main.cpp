@@ -1,7 +1,11 @@
 // Runs each chosen test in a new process, because each needs a collector that has not started.
 #include <gtest/gtest.h>
+
+#ifdef _WIN32
+#include <process.h>
+#else
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cstdio>
@@ -17,7 +21,7 @@ namespace {
 constexpr unsigned seconds_per_test = 60;
 
 int run_here(const std::string& name) {
-  alarm(seconds_per_test);
+  set_alarm(seconds_per_test);
   GTEST_FLAG_SET(filter, name);
   GTEST_FLAG_SET(repeat, 1);
   return RUN_ALL_TESTS();
@@ -39,16 +43,27 @@ std::vector<std::string> chosen_tests() {
   return names;
 }
 
-bool passes_alone(const std::string& name) {
+// Empty if there is none.
+#ifdef _WIN32
+std::string failure_in_new_process(const std::string& name) {
+  const std::string filter = "--gtest_filter=" + name;
+  const auto status = _spawnl(_P_WAIT, _pgmptr, "test", filter.data(), nullptr);
+  return status == 0 ? "" : "status " + std::to_string(status);
+}
+#else
+std::string failure_in_new_process(const std::string& name) {
   const pid_t child = fork();
   if (child == 0) std::exit(run_here(name));
   int status = -1;
   if (child > 0) waitpid(child, &status, 0);
-  if (status != 0) {
-    std::printf("FAILED %s %s\n", name.data(),
-                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
-  }
-  return status == 0;
+  return status == 0 ? "" : WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
+}
+#endif
+
+bool passes_alone(const std::string& name) {
+  const std::string failure = failure_in_new_process(name);
+  if (!failure.empty()) std::printf("FAILED %s (%s)\n", name.data(), failure.data());
+  return failure.empty();
 }
 
 class Printer : public testing::EmptyTestEventListener {

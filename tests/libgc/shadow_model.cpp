@@ -32,7 +32,7 @@ GC_descr typed_layout;
 
 void require(bool condition, const char* failure, GC_word id) {
   if (condition) return;
-  std::fprintf(stderr, "seed %lu, object %lu: %s\n", seed, id, failure);
+  std::fprintf(stderr, "seed %zu, object %zu: %s\n", std::size_t{seed}, std::size_t{id}, failure);
   std::abort();
 }
 
@@ -370,8 +370,8 @@ void run(long epochs) {
   worlds.emplace_back(2, static_cast<GC_word*>(GC_malloc_uncollectable(sizeof static_roots)));
 
   for (long epoch = 0; epoch < epochs; ++epoch) on_a_thread_each(worlds, &World::run_epoch);
-  std::printf("seed %lu: %lu collections, a heap of %zu KiB\n", seed, GC_get_gc_no(),
-              GC_get_heap_size() / KiB);
+  std::printf("seed %zu: %zu collections, a heap of %zu KiB\n", std::size_t{seed},
+              std::size_t{GC_get_gc_no()}, GC_get_heap_size() / KiB);
   require(GC_get_gc_no() > 2, "too few collections to prove anything", 0);
 
   on_a_thread_each(worlds, &World::dissolve);

@@ -2,6 +2,9 @@
 #pragma once
 
 #define GC_THREADS
+#ifdef _WIN32
+#define GC_WIN32_PTHREADS
+#endif
 #define GC_NO_THREAD_REDIRECTS
 #include <gc/gc.h>
 #include <gc/gc_disclaim.h>
@@ -21,14 +24,20 @@
 #include <type_traits>
 #include <utility>
 
+#include "platform.hpp"
+
 // Clients use the deprecated variables, and ask for absurd sizes.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Walloc-size-larger-than="
 #endif
 
+#ifdef _WIN32
+#define GC_dlopen dlopen
+#else
 // libgc exports it, but declares it only for compilers without inline assembly.
 extern "C" void GC_noop1(GC_word);  // NOLINT(readability-redundant-declaration)
+#endif
 
 namespace libgc_test {
 
@@ -36,7 +45,9 @@ constexpr std::size_t KiB = 1024;
 constexpr std::size_t MiB = 1024 * KiB;
 constexpr std::size_t GiB = 1024 * MiB;
 
-inline bool on_stillpoint() { return dlsym(RTLD_DEFAULT, "stillpoint_gc_get_stats") != nullptr; }
+inline bool on_stillpoint() {
+  return kOnWindows || dlsym(RTLD_DEFAULT, "stillpoint_gc_get_stats") != nullptr;
+}
 
 // Names the collector in use, and exits if EXPECTED_LIBGC names the other.
 inline const char* check_loaded_collector() {
@@ -99,6 +110,15 @@ inline void await_collections(GC_word count, std::size_t bytes = 48) {
 template <class Action>
 void through(void* (*entry)(GC_fn_type, void*), Action action) {
   entry([](void* data) -> void* { return (*static_cast<Action*>(data))(), nullptr; }, &action);
+}
+
+// What GC_suspend_thread and its kin take.
+inline auto name_of(pthread_t thread) {
+#ifdef _WIN32
+  return pthread_gethandle(thread);
+#else
+  return thread;
+#endif
 }
 
 template <class Action>

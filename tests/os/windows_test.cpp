@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstring>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "windows/support.hpp"
@@ -199,27 +200,28 @@ TEST(Mutex, ExcludesAndKeepsTheLastError) {
 
 // Each side writes its flag and reads the other's. One has no fence, and both must never miss.
 TEST(ProcessBarrier, OrdersAThreadThatHasNoFence) {
-  constexpr int kRounds = 2000;
-  static std::atomic<int> fast;
+  static std::atomic<std::int64_t> fast;
   static std::atomic<int> slow;
-  static std::atomic<int> fast_at_first_sight;
+  static std::atomic<std::int64_t> fast_at_first_sight;
   ASSERT_TRUE(enable_process_barrier());
   const std::jthread unfenced([] {
-    for (int count = 1, seen = 0; seen < kRounds; ++count) {
+    int seen = 0;
+    for (std::int64_t count = 1; seen >= 0; ++count) {
       fast.store(count, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (slow.load(std::memory_order_relaxed) == seen) continue;
-      ++seen;
-      fast_at_first_sight = count;
+      const int now = slow.load(std::memory_order_relaxed);
+      if (std::exchange(seen, now) != now) fast_at_first_sight = count;
     }
   });
-  for (int round = 1; round <= kRounds; ++round) {
+  const auto began = monotonic_time();
+  for (int round = 1; monotonic_time() - began < 300ms; ++round) {
     slow.store(round, std::memory_order_relaxed);
     process_barrier();
-    const int visible = fast.load(std::memory_order_relaxed);
+    const std::int64_t visible = fast.load(std::memory_order_relaxed);
     while (fast_at_first_sight == 0) yield_cpu();
     EXPECT_LE(fast_at_first_sight.exchange(0), visible + 1);
   }
+  slow = -1;
 }
 
 }  // namespace

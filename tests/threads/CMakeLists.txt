@@ -1,8 +1,13 @@
 stillpoint_add_test(threads SOURCES registry_test.cpp roots_test.cpp stop_test.cpp
-                    no_unwind_tables.c LIBRARIES stillpoint ${CMAKE_DL_LIBS})
+                    ${STILLPOINT_OS}_test.cpp no_unwind_tables.c LIBRARIES stillpoint ${CMAKE_DL_LIBS})
+if(WIN32)
+  target_link_libraries(threads_test PRIVATE windows_test_support)
+endif()
 set_source_files_properties(no_unwind_tables.c PROPERTIES
   COMPILE_OPTIONS "-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-sanitize=all")
-add_library(threads_tls_module MODULE tls_module.c)
+add_library(threads_tls_module MODULE tls_module.cpp)
+target_include_directories(threads_tls_module PRIVATE
+  "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 set_target_properties(threads_tls_module PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(threads_test threads_tls_module)

@@ -24,6 +24,7 @@ static void* spin(void* argument) {
   sp_thread* self = sp_thread_current();
   sp_thread_set_name(self, "spinner");
   sp_thread_set_data(self, &quit);
+  sp_thread_set_stop_mode(self, SP_COOPERATIVE);
   started = true;
   while (!quit) {
     if (__atomic_load_n(sp_thread_poll_word(self), __ATOMIC_RELAXED) == SP_POLL_REQUESTED)
@@ -62,7 +63,8 @@ static void expect_state(void* name) {
 }
 
 static void test_threads(void) {
-  sp_thread_set_hooks(&(sp_thread_hooks){.on_suspend = on_suspend, .on_detach = on_detach});
+  sp_thread_set_hooks(
+      &(sp_thread_hooks){.on_suspend = on_suspend, .on_detach = on_detach, .on_lost = on_detach});
   CHECK(sp_thread_is_main(sp_thread_attach()));
   sp_run_blocking(expect_state, "blocking");
 

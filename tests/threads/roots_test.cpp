@@ -3,144 +3,17 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
-#include <algorithm>
 #include <bit>
-#include <csignal>
 #include <deque>
 #include <vector>
 
-#include "threads/support.hpp"
+#include "os/thread_local.hpp"
+#include "threads/roots_support.hpp"
 #include "vector_register.hpp"
 
 namespace stillpoint::test {
 namespace {
-
-constexpr std::size_t kStackBytes = 256 << 10;
-
-// Stands for a pointer. Only the thread under test ever computes one.
-constexpr Address kTokenMask = 0x5a17'c0de'0000'0000;
-[[gnu::noinline]] Address token(Address number) {
-  __asm__ volatile("" : "+r"(number));
-  return kTokenMask + number;
-}
-
-// What one stop found.
-class Roots {
- public:
-  explicit Roots(AddressRange runtime_block = {}) {
-    ranges_.reserve(100'000);
-    const auto visit = [&](AddressRange words) { note(words); };
-    const auto block = [&](Address) { return runtime_block; };
-    with_saved_context([&] {
-      with_pinned_modules([&](const PinnedModules&) {
-        const StoppedWorld world(kPatient);
-        world.visit_roots({visit, block});
-      });
-    });
-  }
-
-  bool hold(Address number) const { return (tokens_ >> number & 1) != 0; }
-  std::size_t bytes() const { return bytes_; }
-  bool cover(Address address) const {
-    return std::ranges::any_of(ranges_,
-                               [=](AddressRange range) { return range.contains(address); });
-  }
-
- private:
-  __attribute__((no_sanitize("address", "thread"), noinline)) void note(AddressRange words) {
-    bytes_ += words.size();
-    if (ranges_.size() < ranges_.capacity()) ranges_.push_back(words);
-    for (Address at = words.begin; at < words.end; at += sizeof(Address)) {
-      const Address number = *pointer_to<Address>(at) - kTokenMask;
-      if (number > 0 && number < 64) tokens_ |= Address{1} << number;
-    }
-  }
-
-  std::vector<AddressRange> ranges_;
-  Address tokens_ = 0;
-  std::size_t bytes_ = 0;
-};
-
-[[gnu::noinline]] void holding(Address number, const std::function<void()>& body) {
-  volatile Address local = token(number);
-  __asm__ volatile("" : : "r"(&local) : "memory");  // So that ASan moves it to a fake frame.
-  body();
-  local = 0;
-}
-
-// Runs `body` some way down the stack, and tells where.
-[[gnu::noinline]] void deeper(std::atomic<Address>& frame, const std::function<void()>& body) {
-  frame = address_of(__builtin_alloca(512));
-  body();
-  __asm__ volatile("" : : : "memory");
-}
-
-AddressRange map_stack() {
-  char* pages = static_cast<char*>(map_pages(kStackBytes + 2 * page_size()));
-  mprotect(pages, page_size(), PROT_NONE);
-  mprotect(pages + page_size() + kStackBytes, page_size(), PROT_NONE);
-  return AddressRange::of(pages + page_size(), kStackBytes);
-}
-
-class Coroutine {
- public:
-  Coroutine(AddressRange stack, std::function<void()> body) : body_(std::move(body)) {
-    getcontext(&inside_);
-    inside_.uc_stack = {.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
-    inside_.uc_link = &outside_;
-    makecontext(&inside_, [] { entering->body_(); }, 0);
-  }
-  void enter() {
-    entering = this;
-    swapcontext(&outside_, &inside_);
-    entering = nullptr;
-  }
-  void leave() { swapcontext(&inside_, &outside_); }
-
- private:
-  static inline thread_local Coroutine* entering;
-  std::function<void()> body_;
-  ucontext_t inside_;
-  ucontext_t outside_;
-};
-
-void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
-  static thread_local const std::function<void()>* handler;
-  handler = &body;
-  const stack_t alternate{.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
-  stack_t previous;
-  sigaltstack(&alternate, &previous);
-  struct sigaction action{};
-  action.sa_handler = [](int) { (*handler)(); };
-  action.sa_flags = SA_ONSTACK;
-  sigaction(SIGUSR1, &action, nullptr);
-  raise(SIGUSR1);
-  sigaltstack(&previous, nullptr);
-  handler = nullptr;
-}
-
-using Body = std::function<void()>;
-
-// `scenario` runs its argument in some odd place, holding tokens 1 to `count` on the way. They
-// must be found both when another thread stops it there and when the main thread stops itself.
-void expect_found(Address count, const std::function<void(const Body&)>& scenario) {
-  const auto check = [count] {
-    const Roots roots;
-    for (Address number = 1; number <= count; ++number) EXPECT_TRUE(roots.hold(number)) << number;
-  };
-  {
-    const Subject subject([&](Subject& self) { scenario([&] { self.idle(); }); });
-    check();
-  }
-  Thread::attach();
-  scenario(check);
-}
-
-// ThreadSanitizer must be told of every switch of stacks.
-#define NEEDS_PLAIN_STACKS() \
-  if (kUnderTsan) GTEST_SKIP() << "ThreadSanitizer keeps a shadow stack"
 
 TEST(Roots, LiveFramesAndNotDeadOnes) {
   NEEDS_REAL_SIGNALS();
@@ -168,7 +41,8 @@ TEST(Roots, RegistersVectorRegistersAndRedZone) {
   });
   eventually([] { return phase == 1; });
   const Roots roots;
-  EXPECT_TRUE(roots.hold(1) && roots.hold(2) && roots.hold(3));
+  EXPECT_TRUE(roots.hold(1) && roots.hold(3));
+  EXPECT_TRUE(roots.hold(2) || cpu::kRedZoneBytes == 0);
   phase = 2;
   thread.join();
 }
@@ -230,18 +104,18 @@ TEST(Roots, OnlyActiveSectionsOfNestedRegions) {
   EXPECT_FALSE(roots.cover(frames[3]));
 }
 
+SP_THREAD_LOCAL ThreadLocal<Address> in_executable;
+
 TEST(Roots, ThreadLocalsOfEveryKind) {
-  [[maybe_unused]] static thread_local volatile Address in_executable;
   void* module = dlopen(STILLPOINT_TLS_MODULE, RTLD_NOW);
   ASSERT_NE(module, nullptr) << dlerror();
   const auto in_module = reinterpret_cast<Address* (*)()>(dlsym(module, "last_thread_local_word"));
-  pthread_key_t keys[40];  // The last lies beyond the block in the thread's descriptor.
-  for (pthread_key_t& key : keys) pthread_key_create(&key, nullptr);
+  const ThreadKey keys[70];  // The last lies beyond the block in the thread's descriptor.
   const auto fill = [&](Address first) {
-    in_executable = token(first);
+    *static_cast<volatile Address*>(&*in_executable) = token(first);
     *in_module() = token(first + 1);
-    pthread_setspecific(keys[0], pointer_to(token(first + 2)));
-    pthread_setspecific(keys[39], pointer_to(token(first + 3)));
+    keys[0].set(pointer_to(token(first + 2)));
+    keys[69].set(pointer_to(token(first + 3)));
   };
   // Deep down, so that no stray copy is left in a live frame.
   const auto fill_far_below = [&](Address first) {
@@ -287,11 +161,12 @@ TEST(Roots, CoroutinesThatShareAMappingHaveItCopiedOnce) {
   const Roots roots;
   for (const Address place : places) EXPECT_TRUE(roots.hold(place)) << place;
   // Each thread's fake frames are looked for in all that may be its stack.
-  if (dlsym(RTLD_DEFAULT, "__asan_get_current_fake_stack") != nullptr) return;
+  if (!kOnWindows && dlsym(RTLD_DEFAULT, "__asan_get_current_fake_stack") != nullptr) return;
   EXPECT_LT(roots.bytes(), kBytes + kBytes / 4);
 }
 
 TEST(Roots, OwnStackWithAGuardPageInsideItsBounds) {
+  SKIP_ON_WINDOWS("keeps a guard page of its own there");
   NEEDS_PLAIN_STACKS();
   const Subject subject([](Subject& self) {
     void* guard = pointer_to(Thread::current()->stack().begin + 4 * page_size());
@@ -300,30 +175,6 @@ TEST(Roots, OwnStackWithAGuardPageInsideItsBounds) {
     mprotect(guard, page_size(), PROT_READ | PROT_WRITE);
   });
   EXPECT_TRUE(Roots().hold(1));
-}
-
-TEST(Roots, CoroutineCarvedOutOfTheThreadsOwnStack) {
-  NEEDS_PLAIN_STACKS();
-  expect_found(2, [](const Body& body) {
-    const AddressRange carved = AddressRange::of(__builtin_alloca(kStackBytes), kStackBytes);
-    holding(1, [&] { Coroutine(carved, [&] { holding(2, body); }).enter(); });
-  });
-}
-
-TEST(Roots, SignalStackOverACoroutine) {
-  NEEDS_PLAIN_STACKS();
-  expect_found(3, [](const Body& body) {
-    const Body handled = [&] { on_signal_stack(map_stack(), [&] { holding(3, body); }); };
-    holding(1, [&] { Coroutine(map_stack(), [&] { holding(2, handled); }).enter(); });
-  });
-}
-
-TEST(Roots, SignalStackCarvedOutOfTheThreadsOwnStack) {
-  NEEDS_PLAIN_STACKS();
-  expect_found(2, [](const Body& body) {
-    const AddressRange carved = AddressRange::of(__builtin_alloca(kStackBytes), kStackBytes);
-    holding(1, [&] { on_signal_stack(carved, [&] { holding(2, body); }); });
-  });
 }
 
 TEST(Roots, RuntimeBlockOrBaseBoundsACoroutineButAWrongBaseIsIgnored) {

@@ -7,8 +7,6 @@
 #include <stillpoint/modules.hpp>
 #include <stillpoint/threads.hpp>
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>

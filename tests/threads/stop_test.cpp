@@ -1,11 +1,7 @@
 #include <stillpoint/modules.hpp>
 
-#include <sched.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <csetjmp>
-#include <csignal>
 #include <deque>
 #include <vector>
 
@@ -14,118 +10,21 @@
 namespace stillpoint::test {
 namespace {
 
-void expect_stops(const Subject& subject, ThreadState state = ThreadState::kParked) {
-  for (int round = 0; round < 3; ++round) {
-    {
-      const StoppedWorld world(kPatient);
-      ASSERT_TRUE(world) << world.failure();
-      EXPECT_EQ(subject.thread().state(), state);
-      EXPECT_TRUE(subject.stands_still());
-    }
-    subject.await_progress();
-  }
-}
-
 int count_events(EventKind kind) {
   std::vector<Event> events(kEventLogCapacity);
   events.resize(read_events(events));
   return static_cast<int>(std::ranges::count(events, kind, &Event::kind));
 }
 
-sigset_t all_signals() {
-  sigset_t set;
-  sigfillset(&set);
-  return set;
-}
-
-void mask_everything_raw() {
-  const std::uint64_t everything = ~std::uint64_t{0};
-  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &everything, nullptr, sizeof everything);
-}
-
 TEST(Stop, PreemptsAThreadThatNeverPolls) { expect_stops(Subject()); }
 
-TEST(Stop, CooperativeThreadNeedsNoSignal) {
-  const Subject subject(&Subject::poll, StopMode::kCooperative);
-  expect_stops(subject);
-  signal(stop_signal(), SIG_DFL);  // A signal would now be fatal.
-  expect_stops(subject);
+TEST(Stop, CooperativeThreadParksAtAPoll) {
+  expect_stops(Subject(&Subject::poll, StopMode::kCooperative));
 }
 
 TEST(Stop, HybridThreadStopsWhetherOrNotItPolls) {
   expect_stops(Subject(&Subject::poll, StopMode::kHybrid));
   expect_stops(Subject(&Subject::spin, StopMode::kHybrid));
-}
-
-TEST(Stop, ReachesAThreadThatBlocksEverySignalAndSetuidStillWorks) {
-  NEEDS_REAL_SIGNALS();
-  const Subject subject([](Subject& self) {
-    const sigset_t all = all_signals();
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    self.spin();
-  });
-  expect_stops(subject);
-  EXPECT_EQ(setuid(getuid()), 0);
-}
-
-TEST(Stop, ReachesAThreadThatWaitsForEverySignal) {
-  NEEDS_REAL_SIGNALS();
-  const Subject subject([](Subject& self) {
-    const sigset_t all = all_signals();
-    const timespec moment{0, 200'000};
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    while (self.step()) sigtimedwait(&all, nullptr, &moment);
-  });
-  expect_stops(subject);
-}
-
-TEST(Stop, FreezesAThreadWithARawMaskOrSaysWhyNot) {
-  SKIP_UNDER_QEMU("has no ptrace");
-  NEEDS_REAL_SIGNALS();
-  const Subject subject([](Subject& self) {
-    mask_everything_raw();
-    self.idle();
-  });
-  if (const StoppedWorld world; !world) {
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, "ptrace is not allowed", world.failure());
-    GTEST_SKIP() << world.failure();
-  }
-  expect_stops(subject, ThreadState::kFrozen);
-  ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
-  handshake(subject.ref(), [&](const StoppedThread& stopped) {
-    EXPECT_TRUE(subject.thread().stack().contains(stopped.context().sp()));
-    EXPECT_FALSE(stopped.context().vector_state.empty());
-  });
-  EXPECT_TRUE(subject.stands_still());
-  resume(subject.ref());
-  subject.await_progress();
-  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1) << "a tracer was left behind";
-}
-
-TEST(Stop, KeepsErrnoAndRestartsARead) {
-  int ends[2];
-  ASSERT_EQ(pipe(ends), 0);
-  const Subject reader([&](Subject& self) {
-    self.step();
-    char byte;
-    EXPECT_EQ(read(ends[0], &byte, 1), 1);
-  });
-  const Subject keeper([](Subject& self) {
-    errno = EDOM;
-    self.spin();
-    EXPECT_EQ(errno, EDOM);
-  });
-  expect_stops(keeper);
-  EXPECT_EQ(write(ends[1], "x", 1), 1);
-}
-
-TEST(Stop, UsesTheChosenSignal) {
-  for (const int unusable : {0, SIGKILL, SIGSEGV, SIGRTMIN - 1, SIGRTMAX + 1}) {
-    EXPECT_FALSE(set_stop_signal(unusable)) << unusable;
-  }
-  ASSERT_TRUE(set_stop_signal(SIGUSR2));
-  expect_stops(Subject());  // SIGPWR has no handler, and would be fatal.
-  EXPECT_FALSE(set_stop_signal(SIGUSR1));
 }
 
 TEST(Stop, StallNamesTheThreadAndReleasesTheRest) {
@@ -155,7 +54,9 @@ TEST(Stop, CallbacksBracketTheStopOnTheThreadItself) {
   set_suspension_callbacks(
       {[](Thread& thread, const Context&) { suspended += &thread == Thread::current(); },
        [](Thread&) { ++resumed; }});
-  const Subject subject;
+  // One that is frozen from outside runs no code.
+  const Subject subject(&Subject::poll,
+                        kOnWindows ? StopMode::kCooperative : StopMode::kPreemptive);
   {
     const StoppedWorld world(kPatient);
     EXPECT_EQ(suspended, 1);
@@ -180,7 +81,7 @@ TEST(Blocking, IsNeitherSignalledNorWaitedForAndCannotBeLeft) {
     ASSERT_TRUE(world);
     subject.await_progress();
     leave = true;
-    std::this_thread::sleep_for(10ms);
+    sleep_at_least(10ms);
     EXPECT_FALSE(left);
   }
   eventually([&] { return left.load(); });
@@ -217,42 +118,6 @@ TEST(Blocking, LongjmpLeavesTheRegionsThatItCrosses) {
   EXPECT_EQ(state_after([] { run_blocking(kJump); }), ThreadState::kRunning);
 }
 
-extern "C" void call_without_unwind_tables(void (*function)());
-
-TEST(Blocking, CancellationLeavesEachRegionOnceWithOrWithoutUnwindTables) {
-  static std::vector<ThreadState> states;
-  struct Witness {
-    ~Witness() { states.push_back(Thread::current()->state()); }
-  };
-  static constexpr auto kCancel = [] {
-    pthread_cancel(pthread_self());
-    pthread_testcancel();
-  };
-  const auto with_tables = [](void*) -> void* {
-    const Witness outside;
-    run_blocking([] {
-      const Witness blocking;
-      run_active([] {
-        const Witness active;
-        run_blocking(kCancel);
-      });
-    });
-    return nullptr;
-  };
-  const auto without_tables = [](void*) -> void* {
-    static thread_local const Witness at_exit;
-    run_blocking([] { call_without_unwind_tables(kCancel); });
-    return nullptr;
-  };
-  for (const auto start : {+with_tables, +without_tables}) {
-    NativeHandle handle;
-    ASSERT_EQ(create_thread(&handle, nullptr, start, nullptr), 0);
-    ASSERT_EQ(join_thread(handle, nullptr), 0);
-  }
-  using enum ThreadState;
-  EXPECT_EQ(states, (std::vector{kRunning, kBlocking, kRunning, kRunning}));
-}
-
 TEST(Blocking, ThreadSuspendedWhileWaitingForALockDoesNotKeepIt) {
   Mutex mutex;
   mutex.lock();
@@ -265,32 +130,11 @@ TEST(Blocking, ThreadSuspendedWhileWaitingForALockDoesNotKeepIt) {
       StopMode::kCooperative);
   ASSERT_EQ(suspend(subject.ref(), kPatient), StopResult::kDone);
   mutex.unlock();
-  std::this_thread::sleep_for(5ms);
+  sleep_at_least(5ms);
   {
     const ScopedLock again(mutex);
   }
   EXPECT_EQ(resume(subject.ref()), StopResult::kDone);
-}
-
-TEST(Blocking, NoHandlerRunsOnAThreadThatWaitsForALockDuringAStop) {
-  static std::atomic<bool> handled;
-  signal(SIGUSR1, [](int) { handled = true; });
-  Mutex mutex;
-  mutex.lock();
-  const Subject subject([&](Subject& self) {
-    self.step();
-    lock_blocking(mutex);
-    self.idle();
-  });
-  eventually([&] { return subject.thread().state() == ThreadState::kBlocking; });
-  {
-    const StoppedWorld world(kPatient);
-    pthread_kill(subject.thread().native_handle(), SIGUSR1);
-    std::this_thread::sleep_for(10ms);
-    EXPECT_FALSE(handled);
-  }
-  mutex.unlock();
-  eventually([] { return handled.load(); });
 }
 
 TEST(Blocking, CooperativeThreadWaitsForTheLoaderInARegion) {
@@ -322,16 +166,25 @@ TEST(Critical, FlagPutsOffAStopAndOneThatStaysIsReported) {
   eventually([] { return static_cast<bool>(StoppedWorld(kPatient)); });
 }
 
+#ifdef _WIN32
+// The linker orders the parts of a section by what follows the dollar sign.
+[[gnu::section(".text$critical1")]] void __start_critical_text() { __asm__ volatile("nop"); }
+[[gnu::section(".text$critical3")]] void __stop_critical_text() { __asm__ volatile(""); }
+#define CRITICAL_TEXT ".text$critical2"
+#else
 // The linker marks both ends of a section whose name is an identifier.
 extern "C" const char __start_critical_text[], __stop_critical_text[];
+#define CRITICAL_TEXT "critical_text"
+#endif
 
-[[gnu::section("critical_text"), gnu::noinline]] void critical_loop() {
+[[gnu::section(CRITICAL_TEXT), gnu::noinline]] void critical_loop() {
   for (int turn = 0; turn < 2000; ++turn) __asm__ volatile("");
 }
 
 TEST(Critical, ThreadIsNeverHeldInsideRegisteredCode) {
   NEEDS_REAL_SIGNALS();
-  const AddressRange code{address_of(__start_critical_text), address_of(__stop_critical_text)};
+  const AddressRange code{reinterpret_cast<Address>(__start_critical_text),
+                          reinterpret_cast<Address>(__stop_critical_text)};
   ASSERT_TRUE(add_critical_code(code));
   EXPECT_FALSE(add_critical_code({code.begin - 8, code.begin + 1}));
   const Subject subject([](Subject& self) {
@@ -371,19 +224,6 @@ TEST(Suspend, CountsAndOutlastsAStop) {
   subject.await_progress();
 }
 
-TEST(Suspend, DoesNotHoldUpSetuid) {
-  NEEDS_REAL_SIGNALS();
-  const Subject interrupted;
-  const Subject polling(&Subject::poll, StopMode::kCooperative);
-  for (const Subject* subject : {&interrupted, &polling}) {
-    ASSERT_EQ(suspend(subject->ref(), kPatient), StopResult::kDone);
-    EXPECT_EQ(setuid(getuid()), 0);
-    EXPECT_TRUE(subject->stands_still());
-    resume(subject->ref());
-    subject->await_progress();
-  }
-}
-
 TEST(Suspend, ReachesAThreadThatWasJustCreated) {
   static std::atomic<bool> quit;
   const auto start = [](void*) -> void* {
@@ -402,28 +242,6 @@ TEST(Suspend, ReachesAThreadThatWasJustCreated) {
     ASSERT_EQ(join_thread(handle, nullptr), 0);
     await_thread_start(handle);
   }
-}
-
-TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWait) {
-  SKIP_UNDER_QEMU("makes vfork a plain fork");
-  NEEDS_REAL_SIGNALS();
-  static std::atomic<bool> detained;
-  const Subject subject([](Subject& self) {
-    self.step();
-    const auto linger = [](void*) {
-      detained = true;
-      const timespec time{.tv_sec = 2, .tv_nsec = 500'000'000};
-      return static_cast<int>(syscall(SYS_nanosleep, &time, nullptr));
-    };
-    std::vector<char> stack(256 << 10);
-    const pid_t child =
-        clone(linger, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr);
-    self.idle();
-    waitpid(child, nullptr, 0);
-  });
-  eventually([] { return detained.load(); });
-  const StoppedWorld world;
-  EXPECT_TRUE(world) << world.failure();
 }
 
 TEST(Suspend, ThreadCanSuspendItself) {
@@ -469,7 +287,7 @@ TEST(Handshake, CanRedirectAThread) {
   eventually([] { return looping != nullptr; });
   void (*const elsewhere)() = [] {
     arrived = true;
-    for (;;) pause();
+    for (;;) nap();
   };
   const auto redirect = [&](const StoppedThread& stopped) {
     Context context = stopped.context();

@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 #include <stillpoint/threads.hpp>
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include <thread>
 
 #include "emulator.hpp"
+#include "platform.hpp"
 
 namespace stillpoint::test {
 
@@ -31,21 +31,11 @@ inline constexpr bool kUnderTsan = false;
 // For stops that must succeed however loaded the machine is.
 inline constexpr std::chrono::nanoseconds kPatient = 60s;
 
-inline void nap() { std::this_thread::sleep_for(200us); }
+inline void nap() { sleep_at_least(200us); }
 
 // The test's time limit ends a wait that never does.
 inline void eventually(const std::function<bool()>& condition) {
   while (!condition()) nap();
-}
-
-// Runs `check` in the child that `make_child` creates.
-inline bool passes_in_child(pid_t (*make_child)(), const std::function<bool()>& check) {
-  const pid_t child = make_child();
-  if (child == 0) _exit(check() ? 0 : 1);
-  int status = -1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
 }
 
 // An attached thread. The constructor returns once `body` has called spin() or idle(), which
@@ -93,7 +83,7 @@ class Subject {
 
   bool stands_still() const {
     const long before = steps();
-    std::this_thread::sleep_for(3ms);
+    sleep_at_least(3ms);
     return steps() == before;
   }
   void await_progress() const {
@@ -107,5 +97,25 @@ class Subject {
   ThreadRef ref_;
   std::thread thread_;
 };
+
+inline int attached_count() {
+  int count = 0;
+  list_threads([&](Thread&) { ++count; });
+  return count;
+}
+
+inline void expect_stops(const Subject& subject, ThreadState state = ThreadState::kParked) {
+  for (int round = 0; round < 3; ++round) {
+    {
+      const StoppedWorld world(kPatient);
+      ASSERT_TRUE(world) << world.failure();
+      const ThreadState found = subject.thread().state();
+      EXPECT_TRUE(found == state || (kOnWindows && found == ThreadState::kFrozen))
+          << name_of(found);
+      EXPECT_TRUE(subject.stands_still());
+    }
+    subject.await_progress();
+  }
+}
 
 }  // namespace stillpoint::test

@@ -1,39 +1,15 @@
 #include <stillpoint/workers.hpp>
 
-#include <link.h>
-#include <sched.h>
-#include <sys/resource.h>
-
-#include <csignal>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <string>
 #include <vector>
 
-#include "threads/support.hpp"
+#include "workers/support.hpp"
 
 namespace stillpoint::test {
 namespace {
 
-// Helpers are told from the test's and the sanitizers' threads by their names.
-long threads_named(const std::string& wanted) {
-  long count = 0;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::string name;
-    std::getline(std::ifstream(task.path() / "comm"), name);
-    count += name == wanted;
-  }
-  return count;
-}
-
-unsigned indices_run(WorkerTeam& team, unsigned helpers) {
-  std::atomic<unsigned> bits = 0;
-  team.run_on_all(helpers, [&](unsigned index) { bits += 1U << index; });
-  return bits;
-}
-
-TEST(Team, WorkersAreNamedMaskedUnattachedAndHaveTheirStack) {
+TEST(Team, WorkersAreNamedUnattachedAndHaveTheirStack) {
   WorkerTeam team({.stack_bytes = 3 << 20});
   EXPECT_EQ(indices_run(team, 3), 0b1U);
   ASSERT_EQ(team.start(3, "helper"), 3U);
@@ -41,16 +17,12 @@ TEST(Team, WorkersAreNamedMaskedUnattachedAndHaveTheirStack) {
   EXPECT_EQ(indices_run(team, 9), 0b1111U);
   team.run_on_all(3, [](unsigned index) {
     if (index == 0) return;
-    sigset_t mask;
-    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-    EXPECT_TRUE(sigismember(&mask, SIGINT) && sigismember(&mask, stop_signal()));
     EXPECT_EQ(Thread::current(), nullptr);
     EXPECT_GE(current_stack().size(), std::size_t{2} << 20);
   });
   EXPECT_EQ(threads_named("helper"), 3);
-  EXPECT_EQ(setuid(getuid()), 0);  // It needs an answer from every thread.
   team.join();
-  EXPECT_EQ(threads_named("helper"), 0);
+  expect_joined("helper");
 }
 
 // The slots are plain variables, so ThreadSanitizer checks the ordering of each fork and join.
@@ -58,7 +30,7 @@ TEST(Team, RandomJobsRunEachIndexAtMostOnceWhileWorkersComeAndGo) {
   WorkerTeam team({.spin_time = 5us, .eager_spin_time = 30us, .idle_time = 100us});
   std::minstd_rand random(1);
   Subject starter([&](Subject& self) {
-    while (self.step()) team.start(2, "helper"), std::this_thread::sleep_for(3ms);
+    while (self.step()) team.start(2, "helper"), sleep_at_least(3ms);
   });
   for (int round = 0; round < 3000; ++round) {
     int runs[4] = {};
@@ -112,22 +84,9 @@ TEST(Team, PostRunsBesideTheCallerAndIdleWorkersRetire) {
 }
 
 TEST(Team, WorksAloneWhenNoThreadCanBeCreated) {
-  WorkerTeam team({.stack_bytes = std::size_t{1} << 50});
+  WorkerTeam team({.stack_bytes = SIZE_MAX / 8 * 7});
   EXPECT_EQ(team.start(2, "helper"), 0U);
   EXPECT_EQ(indices_run(team, 2), 0b1U);
-  team.join();
-}
-
-TEST(Team, CreatesNothingUnderTheLoadersLock) {
-  static WorkerTeam team;
-  static Duty duty([] {});
-  const auto inside = [](dl_phdr_info*, std::size_t, void*) {
-    EXPECT_EQ(team.start(1, "helper"), 0U);
-    EXPECT_FALSE(duty.schedule(0s));
-    return 1;
-  };
-  dl_iterate_phdr(inside, nullptr);
-  EXPECT_EQ(team.start(1, "helper"), 1U);
   team.join();
 }
 
@@ -136,7 +95,7 @@ TEST(Team, SurvivesAWorkerThatDiesInItsTask) {
   WorkerTeam team;
   ASSERT_EQ(team.start(2, "helper"), 2U);
   team.run_on_all(2, [](unsigned index) {
-    if (index == 1) pthread_exit(nullptr);
+    if (index == 1) exit_thread(nullptr);
   });
   EXPECT_EQ(indices_run(team, 2), 0b11U);
   EXPECT_EQ(team.start(2, "helper"), 2U);
@@ -159,42 +118,6 @@ TEST(Team, ShutDownAbandonsAStuckWorker) {
   phase = 2;
   eventually([] { return threads_named("stuck") == 0; });
   EXPECT_EQ(team.shut_down(kPatient), 0U);
-}
-
-TEST(Team, HelpersAreGoneInAnyChild) {
-  if (kUnderTsan) GTEST_SKIP() << "ThreadSanitizer allows no threads after a fork";
-  static WorkerTeam team;
-  static std::atomic<int> runs;
-  static Duty duty([] { ++runs; });
-  ASSERT_EQ(team.start(2, "helper"), 2U);
-  ASSERT_TRUE(duty.schedule(1h));
-  indices_run(team, 2);
-  eventually([] { return threads_named("sp-monitor") == 1; });
-  const auto alone = [] {
-    join_monitor();
-    team.join();
-    return indices_run(team, 2) == 0b1U && runs == 0;
-  };
-  EXPECT_TRUE(passes_in_child(_Fork, alone));
-  EXPECT_TRUE(passes_in_child(fork, [&] {
-    if (emulator::kInUse) return alone();  // qemu aborts at a new thread after such a fork.
-    return alone() && team.start(1, "helper") == 1 && indices_run(team, 2) == 0b11U;
-  }));
-  join_monitor();
-  team.join();
-}
-
-TEST(Team, AfterJoinTheKernelSeesOneThread) {
-  if (kUnderTsan) GTEST_SKIP() << "ThreadSanitizer has a thread of its own";
-  // This asks for nothing, but fails unless the caller is the only thread.
-  if (unshare(CLONE_THREAD) != 0) GTEST_SKIP() << "unshare is not allowed";
-  WorkerTeam team;
-  for (int round = 0; round < 300; ++round) {
-    team.start(2, "helper");
-    team.run(2, [](unsigned) {});
-    team.join();
-    ASSERT_EQ(unshare(CLONE_THREAD), 0);
-  }
 }
 
 TEST(Monitor, RunsDutiesWhenDueAndThenLeaves) {
@@ -226,7 +149,7 @@ TEST(Monitor, JoinRunsWhatIsPendingOnce) {
     ASSERT_TRUE(endless.schedule(1h));
     join_monitor();
     EXPECT_EQ(runs, round);
-    EXPECT_EQ(threads_named("sp-monitor"), 0);
+    expect_joined("sp-monitor");
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "os/outside_control.hpp"
 #include "os/threads.hpp"
+#include "os/windows/thread_table.hpp"
 #include "os/windows/threads.hpp"
 
 namespace stillpoint {
@@ -39,7 +40,9 @@ bool suspend_thread(HANDLE thread, CONTEXT* context) {
 
 bool pass_through_kernel(HANDLE thread, FunctionRef<void()> meanwhile) {
   const LastErrorKept kept;
-  for (;; sleep_for(std::chrono::microseconds(50))) {
+  // Wine lists a thread before it exists, and would wait for its context for ever if its creator
+  // is frozen.
+  for (; environment_of(thread) != nullptr; sleep_for(std::chrono::microseconds(50))) {
     CONTEXT context;
     context.ContextFlags = CONTEXT_CONTROL;
     const bool entered = enter_suspension_gate();
@@ -50,6 +53,7 @@ bool pass_through_kernel(HANDLE thread, FunctionRef<void()> meanwhile) {
     if (entered) leave_suspension_gate();
     if (suspended || ended) return !ended;
   }
+  return false;
 }
 
 }  // namespace os

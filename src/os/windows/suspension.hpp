@@ -21,7 +21,7 @@ void leave_suspension_gate();
 bool suspend_thread(HANDLE thread, CONTEXT* context);
 
 // Suspends the thread, runs `meanwhile`, and resumes it. Everything that the thread had written is
-// then visible. False if it has ended. Takes the gate.
+// then visible. False if it has ended, or has not yet come to exist. Takes the gate.
 bool pass_through_kernel(HANDLE thread, FunctionRef<void()> meanwhile = [] {});
 
 }  // namespace stillpoint::os

@@ -12,13 +12,15 @@ namespace stillpoint {
 namespace {
 
 constinit bool found_wine = false;
+constinit unsigned cpus_in_machine = 1;
 
-// Now, because asking takes the loader's lock.
-void NTAPI look_for_wine(void*, DWORD reason, void*) {
+// Now, because asking may take the lock of the loader or of the heap.
+void NTAPI learn_of_machine(void*, DWORD reason, void*) {
   if (reason != DLL_PROCESS_ATTACH) return;
   found_wine = GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "wine_get_version") != nullptr;
+  cpus_in_machine = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
-SP_ON_LOADER_EVENTS(look_for_wine);
+SP_ON_LOADER_EVENTS(learn_of_machine);
 
 template <typename Answer>
 bool query_job(JOBOBJECTINFOCLASS question, Answer& answer) {
@@ -70,7 +72,7 @@ std::chrono::nanoseconds monotonic_time() {
 }
 
 unsigned usable_cpu_count() {
-  const unsigned all = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+  const unsigned all = cpus_in_machine;
   return std::max(1U, std::min(cpus_in_affinity(all), cpus_in_job_quota(all)));
 }
 

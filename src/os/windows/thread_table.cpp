@@ -178,7 +178,6 @@ std::optional<ForeignThread> retain_thread(NativeId id) {
   std::optional<ForeignThread> found;
   pass_through_kernel(as_handle(handle), [&] {
     const ThreadEnvironment* environment = environment_of(as_handle(handle));
-    if (environment == nullptr) return;
     notes_of(handle)->environment = environment;
     found = {handle, {.bounds = stack_of(*environment), .is_main = id == first_thread_id()}};
   });

@@ -6,5 +6,3 @@
 int setenv(const char* name, const char* value, int overwrites);
 int unsetenv(const char* name);
 void explicit_bzero(void* memory, size_t bytes);
-// Ends the process after that time, unless it is called again.
-void set_alarm(unsigned seconds);

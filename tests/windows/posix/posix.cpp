@@ -18,20 +18,6 @@ int unsetenv(const char* name) { return _putenv_s(name, ""); }
 
 void explicit_bzero(void* memory, size_t bytes) { SecureZeroMemory(memory, bytes); }
 
-void set_alarm(unsigned seconds) {
-  static HANDLE timer = CreateWaitableTimerW(nullptr, TRUE, nullptr);
-  static const bool kIsWatched = [] {
-    const auto watch = [](void*) WINAPI -> DWORD {
-      WaitForSingleObject(timer, INFINITE);
-      return TerminateProcess(GetCurrentProcess(), WAIT_TIMEOUT);
-    };
-    return CreateThread(nullptr, 0, watch, nullptr, 0, nullptr) != nullptr;
-  }();
-  LARGE_INTEGER due;
-  due.QuadPart = -10'000'000LL * seconds;
-  if (kIsWatched) SetWaitableTimer(timer, &due, 0, nullptr, nullptr, FALSE);
-}
-
 void* dlopen(const char* path, int) {
   std::string native = path;
   std::ranges::replace(native, '/', '\\');
