@@ -15,6 +15,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 
@@ -54,8 +55,11 @@ struct SavedRegisters {
     return (((known & in_memory) >> number) & 1) != 0 ? pointer_to<Address>(cell[number]) : nullptr;
   }
   SP_NO_SANITIZE("address", "thread", "alignment") Address value(unsigned number) const {
-    const Address* saved = location(number);
-    return saved != nullptr ? *saved : cell[number];
+    if (location(number) == nullptr) return cell[number];
+    // On a damaged stack it may be unaligned, which some CPUs refuse.
+    Address saved = 0;
+    std::memcpy(&saved, pointer_to<const char>(cell[number]), sizeof saved);
+    return saved;
   }
 };
 

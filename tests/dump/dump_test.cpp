@@ -22,7 +22,7 @@ TEST(Dump, DescribesEveryThread) {
   Json thread = thread_in(dump, attached);
   EXPECT_EQ(thread["name"], "a name longer than the kernel's");
   EXPECT_EQ(thread["runtime_state"], name_of(ThreadState::kRunning));
-  EXPECT_EQ(thread["end"], name_of(kThisPlatform.complete_walk()));
+  EXPECT_EQ(thread["end"], "outermost frame");
   EXPECT_EQ(thread["ctx"].size(), cpu::kRegisterCount);
   EXPECT_TRUE(thread["ctx"].contains("BP"));
   Json top = thread["frames"][0];
@@ -34,8 +34,7 @@ TEST(Dump, WorksInAStoppedWorld) {
   const Sleeper stopped([] { Thread::attach(); });
   std::vector<char> buffer(1 << 20);
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
-  EXPECT_EQ(thread_in(Json::parse(buffer.data()), stopped)["end"],
-            name_of(kThisPlatform.complete_walk()));
+  EXPECT_EQ(thread_in(Json::parse(buffer.data()), stopped)["end"], "outermost frame");
 }
 
 TEST(Dump, IsValidInABufferOfAnySize) {

@@ -58,7 +58,7 @@ TEST_F(Dispatch, TheDebuggerSeesEveryFrameBeforeAnyCleanUp) {
                    (catching != nullptr ? "caught" : "uncaught"));
   };
   run(cleaner.link(), kThrow);
-  EXPECT_EQ(uncaught, kThisPlatform.complete_walk());
+  EXPECT_EQ(uncaught, WalkEnd::kOutermost);
   run(catcher.link(), cleaner.link(), kThrow);
   EXPECT_EQ(seen, (std::vector<std::string>{"1 frames, 0 clean-ups, uncaught",
                                             "2 frames, 0 clean-ups, caught"}));
@@ -213,7 +213,7 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
       world.visit_roots({[&](AddressRange roots) { is_scanned |= roots.contains(canary_at); },
                          [](Address) { return AddressRange{}; }});
     }
-    EXPECT_EQ(end, kThisPlatform.complete_walk());
+    EXPECT_EQ(end, WalkEnd::kOutermost);
     EXPECT_TRUE(is_scanned);
   }
   done = true;

@@ -63,7 +63,7 @@ static bool double_counter(const sp_frame* frame, void* unused) {
 static void walk_self(void) {
   uintptr_t addresses[2];
   CHECK(sp_backtrace(addresses, 2) == 2 && addresses[1] == code + RETURN);
-  CHECK(sp_walk_stack(double_counter, NULL) == COMPLETE_WALK);
+  CHECK(sp_walk_stack(double_counter, NULL) == SP_WALK_OUTERMOST);
 }
 
 static void walk_from_signal(void* context) {
@@ -77,7 +77,7 @@ static void walk_from_signal(void* context) {
     CHECK(index < count && addresses[index] == sp_frame_ip(frame));
     ++index;
   }
-  CHECK(sp_walker_end(&walker) == COMPLETE_WALK);
+  CHECK(sp_walker_end(&walker) == SP_WALK_OUTERMOST);
   sp_walker_apply_to_signal(&walker, context);
 }
 
@@ -111,12 +111,12 @@ int main(void) {
   register_function();
   CHECK(call(walk_self) == 2);
 
-  CHECK(call(signal_self) == (COMPLETE_WALK == SP_WALK_OUTERMOST ? 2 : 1));
+  CHECK(call(signal_self) == 2);
 
   thrown.header.examine = examine;
   thrown.header.before_unwinding = count_hook;
   thrown.go_on = sp_exception_continue;
-  CHECK(sp_exception_throw(&thrown.header) == COMPLETE_WALK);
+  CHECK(sp_exception_throw(&thrown.header) == SP_WALK_OUTERMOST);
   CHECK(sp_fault_catch(on_fault) && call(NULL) == 111 && hook_calls == 1);
 
   int records = 0;

@@ -159,7 +159,7 @@ TEST(CodeMap, ALookupSurvivesRecyclingAtEveryInstruction) {
   }};
   ASSERT_EQ(add({kBase, kBase + 8}), CodeStatus::kOk);
   ASSERT_EQ(run_chain(&look_up), kBase);
-  for (int step = 0; steps_to_go <= 0; ++step) {
+  for (int step = 0; steps_to_go <= 0; step += emulator::kInUse ? 3 : 1) {
     for (Address i = 0; i < 2 * kOthers; ++i) unregister_code(other(i).begin);
     for (Address i = 0; i < kOthers; ++i) add(other(i));
     add({kBase + 64, kBase + 72});

@@ -14,12 +14,10 @@ namespace stillpoint::testing {
 // What differs between targets.
 struct Platform {
   bool division_traps = true;  // Where it does not, Deed::kDivideByZero is an illegal instruction.
-  bool libc_has_rules = true;  // For all its functions, and not only those that may be cancelled.
   bool libgcc_crosses_signals = true;
   Address code_tag = 0;  // What a pointer to generated code adds to its address.
 
-  // How a walk ends that has seen every frame of the test.
-  WalkEnd complete_walk() const { return libc_has_rules ? WalkEnd::kOutermost : WalkEnd::kNoRules; }
+  static WalkEnd complete_walk() { return WalkEnd::kOutermost; }
 };
 extern const Platform kThisPlatform;
 

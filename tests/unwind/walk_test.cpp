@@ -20,8 +20,6 @@ namespace {
 // Enough walks for rules to come from the tables at first, and from the cache in the end.
 constexpr int kColdAndWarm = 150;
 
-const WalkEnd kComplete = kThisPlatform.complete_walk();
-
 // Three walks from different calls in this function, which therefore agree from its caller on.
 [[gnu::noinline]] void compare_with_system() {
   __builtin_unwind_init();
@@ -43,7 +41,7 @@ const WalkEnd kComplete = kThisPlatform.complete_walk();
   Address addresses[512];
   const std::size_t count = backtrace(addresses);
 
-  ASSERT_EQ(end, kComplete);
+  ASSERT_EQ(end, WalkEnd::kOutermost);
   ASSERT_TRUE(kSystemHasTables ? ours.size() == theirs.size() : ours.size() >= theirs.size());
   ASSERT_EQ(count, ours.size());
   for (std::size_t i = 1; i < theirs.size(); ++i) {
@@ -128,7 +126,7 @@ TEST(Walk, ACollectorCanUpdateRegistersThatASignalSaved) {
       signal_frames += frame.kind() == FrameKind::kSignal;
       return move_marks(frame), true;
     });
-    EXPECT_EQ(end, kComplete);
+    EXPECT_EQ(end, WalkEnd::kOutermost);
     EXPECT_EQ(signal_frames, 1);
     set_accessible(page, true);
   });
@@ -158,7 +156,7 @@ TEST(Walk, ACollectorCanUpdateASuspendedThread) {
     if (!spinner.range().contains(context.ip()) || context.get(last) != spinner.mark(last)) return;
     StackWalker walker = StackWalker::in_place(context, &stopped.thread());
     while (walker.next()) moved += move_marks(walker.frame());
-    EXPECT_EQ(walker.end(), kComplete);
+    EXPECT_EQ(walker.end(), WalkEnd::kOutermost);
     EXPECT_TRUE(stopped.set_context(context));
   };
   while (moved == 0) ASSERT_EQ(handshake(*attached, update), StopResult::kDone);
@@ -211,12 +209,10 @@ void on_step(void* system_context) {
   std::size_t count = 0;
   bool agrees = true;
   bool found = false;
-  bool is_excused = false;
   while (walker.next()) {
     const Frame& frame = walker.frame();
     agrees &= count < traced_count && traced[count] == frame.ip();
     ++count;
-    is_excused = lacks_rules(frame.instruction());
     if (!anchor.range().contains(frame.ip())) continue;
     found = true;
     if (stepping.anchor_sp == 0) stepping.anchor_sp = frame.sp();
@@ -228,8 +224,7 @@ void on_step(void* system_context) {
   }
   ++stepping.steps;
   stepping.steps_in_kernel_code += code_of_the_kernel().contains(context.ip());
-  found |= is_excused;
-  if ((!found || !agrees || walker.end() != kComplete || count != traced_count) &&
+  if ((!found || !agrees || walker.end() != WalkEnd::kOutermost || count != traced_count) &&
       stepping.bad.size() < stepping.bad.capacity()) {
     stepping.bad.push_back(context.ip());
   }
@@ -320,7 +315,7 @@ TEST(Walk, CodeRegisteredInPlaceOfOtherCodeGetsItsOwnRules) {
     const Function function({.local_bytes = 1024 + 16 * round}, "reborn");
     run({function.link(), function.link()}, [] {
       const Walked walked = walk_here();
-      ASSERT_EQ(walked.end, kComplete);
+      ASSERT_EQ(walked.end, WalkEnd::kOutermost);
       ASSERT_EQ(walked.names, (Names{"reborn", "reborn"}));
     });
   }
@@ -364,9 +359,9 @@ TEST(Transitions, CarryAWalkAcrossCodeWithNoRules) {
     }
   };
   expect({outer.link(), opaque.link()}, {"opaque"}, WalkEnd::kNoRules);
-  expect({outer.link(), trampoline.link()}, {"stub", "outer"}, kComplete);
+  expect({outer.link(), trampoline.link()}, {"stub", "outer"}, WalkEnd::kOutermost);
   expect({caller.link(), opaque.link(), caller.link(), {with_alloca}, caller.link(), opaque.link()},
-         {"opaque", "caller", "caller", "opaque", "caller"}, kComplete);
+         {"opaque", "caller", "caller", "opaque", "caller"}, WalkEnd::kOutermost);
 
   // Whether or not the walk needed the record, the caller sees what a collector wrote.
   for (const Link between : {opaque.link(), Link{with_alloca}}) {

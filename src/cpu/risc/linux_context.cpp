@@ -56,10 +56,19 @@ void write_registers(const Context& context, void* words, std::span<const std::u
   }
 }
 
+Address thread_pointer() {
+#ifdef __powerpc64__
+  Address pointer = 0;
+  asm("mr %0, 13" : "=r"(pointer));  // GCC 12 lacks the built-in.
+  return pointer;
+#else
+  return address_of(__builtin_thread_pointer());
+#endif
+}
+
 // The same for every thread. The descriptor lies below the thread pointer, and the blocks above.
 Address tls_blocks_of(Address descriptor) {
-  return address_of(__builtin_thread_pointer()) - cpu::kThreadPointerBias - pthread_self() +
-         descriptor;
+  return thread_pointer() - cpu::kThreadPointerBias - pthread_self() + descriptor;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/auxv.h>
 #include <sys/procfs.h>
 #include <ucontext.h>
 
@@ -28,7 +29,9 @@ inline AddressRange vector_state_of(const ucontext_t& context) {
   constexpr unsigned kVectorMagic = 0x53465457;
   const auto& floats = context.uc_mcontext.__fpregs;
   const unsigned* header = &floats.__q.__glibc_reserved[1];
-  if (header[0] != kVectorMagic) return AddressRange::of(&floats.__d.__f, sizeof floats.__d.__f);
+  const bool has_vectors = (getauxval(AT_HWCAP) >> ('V' - 'A') & 1) != 0;
+  if (!has_vectors || header[0] != kVectorMagic)
+    return AddressRange::of(&floats.__d.__f, sizeof floats.__d.__f);
   return {address_of(&floats), address_of(header) + header[1]};
 }
 

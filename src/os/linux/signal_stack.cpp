@@ -22,13 +22,19 @@ constinit std::atomic<bool> has_key{false};
 
 std::size_t guard_bytes() { return align_up(kSignalStackGuardBytes, page_size()); }
 
+// The members are in another order on MIPS.
+long set_signal_stack(void* begin, std::size_t bytes) {
+  stack_t stack = {};
+  stack.ss_sp = begin;
+  stack.ss_size = bytes;
+  stack.ss_flags = begin == nullptr ? SS_DISABLE : 0;
+  return system_call(SYS_sigaltstack, &stack, nullptr);
+}
+
 void release(void* stack) {
   stack_t current = {};
   system_call(SYS_sigaltstack, nullptr, &current);
-  if (current.ss_sp == stack) {
-    const stack_t none = {nullptr, SS_DISABLE, 0};
-    if (system_call(SYS_sigaltstack, &none, nullptr) != 0) return;  // Still in use.
-  }
+  if (current.ss_sp == stack && set_signal_stack(nullptr, 0) != 0) return;  // Still in use.
   unmap_pages(static_cast<char*>(stack) - guard_bytes(), guard_bytes() + kStackBytes);
 }
 
@@ -60,8 +66,8 @@ bool ensure_signal_stack() {
   system_call(SYS_sigaltstack, nullptr, &current);
   // One that disarms itself will not do, because the fault function runs on it after the handler.
   if ((current.ss_flags & ~SS_ONSTACK) == 0 && current.ss_size >= kStackBytes) return true;
-  const stack_t ours = {own_stack(), 0, kStackBytes};
-  return ours.ss_sp != nullptr && system_call(SYS_sigaltstack, &ours, nullptr) == 0;
+  void* ours = own_stack();
+  return ours != nullptr && set_signal_stack(ours, kStackBytes) == 0;
 }
 
 }  // namespace stillpoint::os

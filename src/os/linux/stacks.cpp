@@ -84,9 +84,11 @@ AddressRange alternate_stack_in_use() {
 // is the one nearest the cold end.
 __attribute__((no_sanitize("address", "thread"))) Address
 stack_pointer_before(AddressRange alternate, Address sp) {
-  constexpr std::size_t kBytesRead = offsetof(ucontext_t, uc_mcontext) + sizeof(mcontext_t);
-  for (Address at = align_down(alternate.end - kBytesRead, alignof(ucontext_t)); at >= sp;
-       at -= alignof(ucontext_t)) {
+  // Only the general registers: what follows them may be shorter than its declaration.
+  constexpr std::size_t kBytesRead =
+      offsetof(ucontext_t, uc_mcontext) + std::min(sizeof(mcontext_t), 33 * sizeof(Address));
+  for (Address at = align_down(alternate.end - kBytesRead, sizeof(Address)); at >= sp;
+       at -= sizeof(Address)) {
     const auto* frame = pointer_to<const ucontext_t>(at);
     if (address_of(frame->uc_stack.ss_sp) == alternate.begin &&
         frame->uc_stack.ss_size == alternate.size() && frame->uc_link == nullptr) {

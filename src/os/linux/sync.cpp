@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "os/linux/cpu_glue.hpp"
 #include "os/linux/libc.hpp"
 #include "os/linux/sandbox.hpp"
 #include "os/linux/system_call.hpp"
@@ -19,8 +20,10 @@ void yield_cpu() { os::system_call(SYS_sched_yield); }
 void wait_on_address(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
                      std::chrono::nanoseconds timeout) {
   const auto limit = os::to_timeout(std::max(timeout, std::chrono::nanoseconds::zero()));
-  os::system_call(SYS_futex, &word, FUTEX_WAIT_PRIVATE, expected,
-                  timeout == kForever ? nullptr : &limit);
+  // Not by libc, where a dump could not walk a stopped thread on a CPU with a link register.
+  os::bare_system_call(SYS_futex, reinterpret_cast<long>(&word), FUTEX_WAIT_PRIVATE,
+                       static_cast<long>(expected),
+                       timeout == kForever ? 0 : reinterpret_cast<long>(&limit));
 }
 
 void wake_some(std::atomic<std::uint32_t>& word, unsigned count) {

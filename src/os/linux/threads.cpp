@@ -10,6 +10,7 @@
 #include <climits>
 
 #include "base/check.hpp"
+#include "os/linux/emulator.hpp"
 #include "os/linux/libc.hpp"
 #include "os/linux/system_call.hpp"
 #include "os/linux/text_file.hpp"
@@ -30,6 +31,14 @@ void run_exit_round(void*) {
   } else {
     on_thread_exit();
   }
+}
+
+// The process that first had to do with threads.
+pid_t first_process() {
+  static constinit std::atomic<pid_t> first{0};
+  pid_t none = 0;
+  first.compare_exchange_strong(none, process_id(), std::memory_order_relaxed);
+  return first.load(std::memory_order_relaxed);
 }
 
 int create_with_stack(pthread_t* handle, std::size_t stack_bytes, void* (*start)(void*),
@@ -81,6 +90,7 @@ void for_each_thread_in_process(FunctionRef<void(NativeId)> visit) {
 }
 
 void install_life_hooks(const LifeHooks& hooks) {
+  first_process();
   on_thread_exit = hooks.on_exit;
   SP_CHECK(pthread_key_create(&exit_key, run_exit_round) == 0, "no thread-specific key is left");
   libc::prepare(exit_key);
@@ -117,6 +127,8 @@ bool starts_disowned(const void* attributes) {
 
 bool HelperThread::start(void (*body)(void*), void* argument, const char* name,
                          std::size_t stack_bytes) {
+  // qemu aborts at a new thread in a child whose parent had several.
+  if (first_process() != process_id() && is_emulated()) return false;
   body_ = body;
   argument_ = argument;
   id_.store(0, std::memory_order_relaxed);

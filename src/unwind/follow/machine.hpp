@@ -9,6 +9,9 @@
 // it will be restored before the return.
 #pragma once
 
+#include <stillpoint/cpu.hpp>
+
+#include <algorithm>
 #include <cstdint>
 
 namespace stillpoint::follow {
@@ -38,7 +41,7 @@ struct Value {
 
 class Machine {
  public:
-  static constexpr unsigned kRegisters = 32;
+  static constexpr unsigned kRegisters = std::max(32U, cpu::kRegisterCount);
 
   explicit Machine(unsigned stack_pointer);
 

@@ -1,10 +1,47 @@
 // Faults among other signal handlers.
 #include <unistd.h>
 
+#include <atomic>
+#include <thread>
+
+#include "emulator.hpp"
 #include "faults/fixtures.hpp"
 
 namespace stillpoint::testing {
 namespace {
+
+// Such a stop comes by one of libc's own signals. With little stack left, the fault's record goes
+// just below the handler.
+TEST_F(Faults, AThreadThatBlocksTheStopSignalIsNotStoppedOnItsRecord) {
+  ASSERT_TRUE(catch_faults(throw_fault));
+  SuspensionCallbacks callbacks;
+  callbacks.on_suspend = [](Thread&, const Context&) {
+    volatile Address area[1024];
+    for (volatile Address& cell : area) cell = 0;
+  };
+  set_suspension_callbacks(callbacks);
+  std::atomic<Thread*> attached{nullptr};
+  std::atomic<bool> done{false};
+  std::thread thread(on_small_stack, [&] {
+    Thread& self = *Thread::attach();
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, stop_signal());
+    pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    const Address room = address_of(__builtin_frame_address(0)) - self.stack().begin;
+    const Function greedy({.local_bytes = static_cast<unsigned>(room - (24 << 10))});
+    for (attached = &self; !done && !HasFailure();) {
+      EXPECT_EQ(run(outer.link(), catcher.link(), greedy.link(), divide.link()), caught());
+    }
+  });
+  while (attached == nullptr) std::this_thread::yield();
+  for (int stop = 0; stop < 500 && !HasFailure(); ++stop) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    handshake(*attached, [](const StoppedThread&) {});
+  }
+  done = true;
+  thread.join();
+}
 
 TEST_F(Faults, LeaveTheSignalMaskAsItWas) {
   ASSERT_TRUE(catch_faults(throw_fault));
@@ -76,7 +113,8 @@ TEST_F(Sharing, WithAHandlerThatStaysInFront) {
 }
 
 // With 64 bits, it is not even a well-formed address.
-constexpr Address kWild = sizeof(Address) == 8 ? ~(~Address{0} >> 1) : ~Address{0} << 12;
+constexpr Address kUnmapped = 1 << 20;  // qemu would report a wild address as null.
+constexpr Address kWild = sizeof(Address) == 8 ? (~Address{0} >> 10) + 1 : ~Address{0} << 12;
 
 TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
   std::signal(SIGSEGV, SIG_DFL);
@@ -87,7 +125,8 @@ TEST_F(Faults, WhatIsNotOursKillsAsItWouldHave) {
     return *pointer_to<volatile std::uint64_t>(address);
   }};
   EXPECT_EXIT(run(catcher.link(), native_null), killed, "");
-  EXPECT_EXIT(run(catcher.link(), load.link(), word(kWild)), killed, "");
+  EXPECT_EXIT(run(catcher.link(), load.link(), word(emulator::kInUse ? kUnmapped : kWild)), killed,
+              "");
   EXPECT_EXIT(raise(SIGSEGV), killed, "");
   EXPECT_DEATH(run(load.link()), "the fault function returned from null access");
 }

@@ -56,7 +56,7 @@ TEST(CodeMap, IsVisibleToPerfByChoice) {
 extern "C" [[gnu::weak]] const void* _Unwind_Find_FDE(void* pc, void* bases[3]);
 
 TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
-  if (!kSystemHasTables) GTEST_SKIP() << "the system's libraries have no .eh_frame";
+  if (!kHasFrameRegistry) GTEST_SKIP() << "the system's libraries have no .eh_frame";
   for (const char* symbol : {"qsort", "__cxa_throw", "_Unwind_Resume", "cbrt", "__tls_get_addr"}) {
     const void* inside = dlsym(RTLD_NEXT, symbol);
     const AddressRange table = records_near(address_of(inside));
@@ -71,13 +71,13 @@ TEST(Tables, EveryFunctionOfTheSystemsLibrariesIsReadAsLibgccReadsIt) {
       dwarf::Row row;
       ASSERT_TRUE(dwarf::find_row(fde, fde.code.end - 1, row)) << symbol << " " << count;
     }
-    EXPECT_GT(count, 100) << symbol;
+    EXPECT_TRUE(count > 100 || !kSystemHasTables) << symbol;
   }
 }
 
 TEST(Tables, SurviveDamage) {
   const AddressRange table =
-      records_near(address_of(dlsym(RTLD_NEXT, kSystemHasTables ? "qsort" : "sp_backtrace")));
+      records_near(address_of(dlsym(RTLD_NEXT, kHasFrameRegistry ? "qsort" : "sp_backtrace")));
   const auto* real = pointer_to<const std::uint8_t>(table.begin);
   const std::size_t starts = std::min<std::size_t>(table.size() - 200, 50'000);
   ASSERT_GT(table.size(), 200);

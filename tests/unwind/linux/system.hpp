@@ -55,14 +55,20 @@ std::uint64_t through_a_signal(const Link* link) {
 
 inline std::uint64_t through_an_interruption(const Link* link) { return through_a_signal<0>(link); }
 
-// The system's unwinder stops in musl and in much of ARM's glibc. Nor can it be shown generated
-// code: ARM's has no call for that, and the musl target has no libgcc_s.
-#ifdef __arm__
+// The system's unwinder stops in musl, and in much of glibc for ARM, MIPS and RISC-V.
+#if defined(__arm__) || defined(__mips__) || defined(__riscv)
 inline constexpr bool kSystemHasTables = false;
 #else
 inline constexpr bool kSystemHasTables = !kIsMusl;
 #endif
-inline constexpr bool kHasFrameRegistry = kSystemHasTables;
+
+// Whether it can be shown generated code. ARM's has no call for that, and the musl target has no
+// libgcc_s.
+#ifdef __arm__
+inline constexpr bool kHasFrameRegistry = false;
+#else
+inline constexpr bool kHasFrameRegistry = !kIsMusl;
+#endif
 
 // Those that the system's unwinder crosses.
 inline std::vector<Link> links_through_the_system() {
@@ -97,17 +103,6 @@ inline Module module_at(Address address) {
   };
   dl_iterate_phdr(visit, &search);
   return search.second;
-}
-
-// Or in the loader.
-inline bool is_in_libc(Address address) {
-  const std::string_view name = module_at(address).name;
-  return name.find("/libc.") != name.npos || name.find("/ld") != name.npos;
-}
-
-// Whether a walk may fail there.
-inline bool lacks_rules(Address instruction) {
-  return !kThisPlatform.libc_has_rules && is_in_libc(instruction);
 }
 
 class ScopedSignalStack {

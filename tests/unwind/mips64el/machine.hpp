@@ -5,7 +5,7 @@
 
 namespace stillpoint::testing::machine {
 
-inline constexpr Platform kPlatform{.libc_has_rules = false};
+inline constexpr Platform kPlatform;
 inline constexpr unsigned kMarkable[] = {cpu::kS0, 17, cpu::kF24 + 1, 22, 23};
 inline constexpr Word kScratch = cpu::kT9;
 inline constexpr Word kSpare = 24;
@@ -32,7 +32,7 @@ inline Code skip_back_if_zero(Word which) { return {immediate_form(4, 0, which, 
 
 inline const Code kCall = {kScratch << 21 | cpu::kRa << 11 | 9, 0};
 inline const Code kReturn = {cpu::kRa << 21 | 8, 0};
-inline const Code kIllegal = {0x00000005};
+inline const Code kIllegal = {0x04170000};  // sigrie
 // Division does not trap. Compilers follow it with `teq divisor, $0, 7`, which the kernel knows.
 inline const Code kDivideByZero = {7 << 6 | 0x34};
 

@@ -23,12 +23,6 @@ extern const struct c_api_facts {
 #define RETURN OFFSET_OF(called)
 #endif
 
-#if defined(__mips__) || defined(__riscv)
-#define COMPLETE_WALK SP_WALK_NO_RULES /* Most of their C library has none. */
-#else
-#define COMPLETE_WALK SP_WALK_OUTERMOST
-#endif
-
 static void describe_code(sp_rules* rules) {
   sp_rules_stack_grew(rules, OFFSET_OF(grown), FRAME_BYTES);
   sp_rules_saved(rules, OFFSET_OF(saved), c_api_facts.link, c_api_facts.link_at);

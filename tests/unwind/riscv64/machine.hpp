@@ -5,7 +5,7 @@
 
 namespace stillpoint::testing::machine {
 
-inline constexpr Platform kPlatform{.division_traps = false, .libc_has_rules = false};
+inline constexpr Platform kPlatform{.division_traps = false};
 inline constexpr unsigned kMarkable[] = {cpu::kS1, cpu::kS2, cpu::kFs0 + 2, 26, 27};
 inline constexpr Word kScratch = 6;
 inline constexpr Word kSpare = 7;

@@ -80,9 +80,6 @@ inline std::vector<Link> links_through_the_system() {
   return {{through_qsort}, {through_an_initializer}, {through_an_interruption}};
 }
 
-// Whether a walk may fail there.
-inline bool lacks_rules(Address /*instruction*/) { return false; }
-
 // Handlers run on the thread's own stack.
 struct ScopedSignalStack {
   ScopedSignalStack() {}  // NOLINT(modernize-use-equals-default): or the variable counts as unused.

@@ -51,7 +51,6 @@ static const unsigned char CODE[] = {
 };
 #endif
 #define CODE_BYTES sizeof CODE
-#define COMPLETE_WALK SP_WALK_OUTERMOST
 
 static void describe_code(sp_rules* rules) {
   sp_rules_pushed(rules, 1, FP);
