@@ -22,7 +22,10 @@ std::uint64_t scramble(std::uint64_t bits) {
 // -ln(x) for x in (0, 1], to six digits. The library links no libm.
 double minus_log(double x) {
   double halvings = 0;
-  for (; x < 0.5; x *= 2) ++halvings;
+  while (x < 0.5) {
+    x *= 2;
+    ++halvings;
+  }
   const double z = (1 - x) / (1 + x);
   const double square = z * z;
   double series = 0;

@@ -55,7 +55,7 @@ static NOINLINE void lengthen_list(int count) {
 
 static NOINLINE void fill_table(void) {
   void** table = tell("table", GC_malloc(2000 * sizeof *table));
-  for (int i = 0; i < 2000; ++i) strcpy(table[i] = GC_malloc_atomic(1000), "a secret");
+  for (int i = 0; i < 2000; ++i) memcpy(table[i] = GC_malloc_atomic(1000), "a secret", 9);
   void** owner = GC_malloc(3 * sizeof *owner);
   owner[2] = table;
   leaked_table = owner;

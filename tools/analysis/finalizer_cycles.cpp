@@ -89,7 +89,7 @@ std::vector<FinalizerCycle> find_finalizer_cycles(const Snapshot& snapshot, cons
   for (const auto& [object, rule] : snapshot.finalizers) {
     if (rule != FinalizerRule::kUnordered && is_dying(object)) finder.search_from(object, is_dying);
   }
-  std::ranges::stable_sort(finder.cycles, std::greater(), &FinalizerCycle::bytes);
+  std::ranges::sort(finder.cycles, std::greater(), &FinalizerCycle::bytes);
   return std::move(finder.cycles);
 }
 

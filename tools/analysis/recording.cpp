@@ -114,9 +114,9 @@ Recording read_recording(std::string_view file) {
   } while ((start += kChunkBytes) < file.size());
 
   for (ProcessRecord& process : recording) {
-    std::ranges::stable_sort(process.thread_events, {}, &ProcessRecord::ThreadEvent::time);
+    std::ranges::sort(process.thread_events, {}, &ProcessRecord::ThreadEvent::time);
   }
-  std::ranges::stable_sort(recording, std::greater(), &ProcessRecord::allocated_bytes);
+  std::ranges::sort(recording, std::greater(), &ProcessRecord::allocated_bytes);
   return recording;
 }
 

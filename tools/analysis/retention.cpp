@@ -130,8 +130,8 @@ Retention::Retention(Snapshot& snapshot, const RootNamer& name, const Progress& 
     next_sibling_[node] = std::exchange(first_child_[tree_.parent[node]], node);
   }
   retained_ = weigh([&](Node object) { return snapshot_.shape_of(object).bytes; });
-  std::ranges::stable_sort(doubtful_targets_, std::greater(),
-                           [&](Node target) { return retained_[target]; });
+  std::ranges::sort(doubtful_targets_, std::greater(),
+                    [&](Node target) { return retained_[target]; });
 }
 
 // Returns the type of each.
@@ -283,7 +283,7 @@ std::vector<Node> Retention::find_retainers(const Weights& weights, std::size_t 
       offer_children(tree_.parent[below], below);
     }
   }
-  std::ranges::stable_sort(found, std::greater(), [&](Node node) { return weights[node]; });
+  std::ranges::sort(found, std::greater(), [&](Node node) { return weights[node]; });
   found.resize(std::min(found.size(), most));
   return found;
 }

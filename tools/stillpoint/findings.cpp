@@ -47,7 +47,7 @@ Shares largest_first(const Shares& shares) {
     sums[entry->second].bytes += share.bytes;
     sums[entry->second].objects += share.objects;
   }
-  std::ranges::stable_sort(sums, std::greater(), &Share::bytes);
+  std::ranges::sort(sums, std::greater(), &Share::bytes);
   return sums;
 }
 

@@ -128,7 +128,7 @@ class Printer {
       if (change.before != change.after) changed.push_back({name, change.before, change.after});
     }
     if (changed.empty()) return;
-    std::ranges::stable_sort(changed, std::greater(), [](const Change& change) {
+    std::ranges::sort(changed, std::greater(), [](const Change& change) {
       return std::max(change.before, change.after) - std::min(change.before, change.after);
     });
     out_ << '\n' << heading << '\n';
