@@ -41,8 +41,8 @@ inline constexpr std::size_t kScratchBelowSp = 256;
 // The bytes at a caller's stack pointer that belong to the function it calls.
 inline constexpr std::size_t kLinkageBytes = 0;
 
-// What the PLT pushes before lazy binding, if the loader's rules may leave that out of its frame.
-inline constexpr std::size_t kUncountedPltBytes = 0;
+// Whether glibc misdescribes its code for lazy binding; see correct_row.
+inline constexpr bool kLoaderHasFalseRules = false;
 
 // The DWARF column of each register. The words of a wide one share theirs.
 inline constexpr auto kColumns = numbers<kRegisterCount>({{0, kRegisterCount}});

@@ -25,4 +25,7 @@ struct RowQuery {
 // No lock, no allocation, and no fault whatever the tables hold.
 dwarf::Search find_other_row(RowQuery& query);
 
+// Only where cpu::kLoaderHasFalseRules. Here the row and `fde` come as .eh_frame has them.
+void correct_row(RowQuery& query);
+
 }  // namespace stillpoint

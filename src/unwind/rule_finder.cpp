@@ -28,26 +28,6 @@ bool holds(AddressRange memory, const void* bytes) {
   return true;
 }
 
-// glibc's resolver says that its return address lies above its frame, which shows that the frame is
-// larger than it says. At its first instruction it says nothing yet.
-void count_plt_frame(const dwarf::Fde& fde, Address pc, dwarf::Row& row) {
-  constexpr Address kInstructionBytes = 4;
-  const auto is_understated = [](const dwarf::Row& rules) {
-    return rules.rule[cpu::kReturnColumn] == dwarf::Rule::kAtOffset &&
-           rules.operand[cpu::kReturnColumn] + sizeof(Address) == cpu::kUncountedPltBytes;
-  };
-  if (dwarf::Row next; pc == fde.code.begin && dwarf::find_row(fde, pc + kInstructionBytes, next) &&
-                       is_understated(next)) {
-    row = next;
-  }
-  if (!is_understated(row)) return;
-  row.cfa_offset += cpu::kUncountedPltBytes;
-  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    if (row.rule[number] == dwarf::Rule::kAtOffset) row.operand[number] -= cpu::kUncountedPltBytes;
-  }
-  if (row.cfa_offset == 0) row.rule[cpu::kReturnColumn] = dwarf::Rule::kUnspecified;  // Popped.
-}
-
 bool is_in_reach(const dwarf::Row& row, unsigned number) {
   if (row.rule[number] != dwarf::Rule::kAtOffset) return false;
   const Address reach = row.cfa_offset + cpu::kScratchBelowSp + cpu::kLinkageBytes;
@@ -112,8 +92,9 @@ WalkEnd RuleFinder::read_row(Address after, bool interrupted, dwarf::Row& row) {
   }
   if (search == dwarf::Search::kFound) {
     if (!dwarf::find_row(fde_, pc, row)) return WalkEnd::kBadRules;
-    if (cpu::kUncountedPltBytes != 0 && recent_kind_ == FrameKind::kNative) {
-      count_plt_frame(fde_, pc, row);
+    if constexpr (cpu::kLoaderHasFalseRules) {
+      RowQuery query{&module_, pc, interrupted, row, fde_};
+      if (recent_kind_ == FrameKind::kNative) correct_row(query);
     }
     return WalkEnd::kNone;
   }

@@ -13,7 +13,7 @@ inline constexpr unsigned kFirstArgument = kX0;
 inline constexpr unsigned kSecondArgument = kX0 + 1;
 inline constexpr unsigned kReturnColumn = kLr;
 inline constexpr std::size_t kStackAlignment = 16;
-inline constexpr std::size_t kUncountedPltBytes = 16;
+inline constexpr bool kLoaderHasFalseRules = true;
 
 // The program counter has the column that libgcc keeps for signal frames.
 inline constexpr auto kColumns = numbers<kRegisterCount>({{0, 32}, {96}, {72, 8}});

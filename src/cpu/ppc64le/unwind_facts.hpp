@@ -14,6 +14,7 @@ inline constexpr unsigned kFirstArgument = kR3;
 inline constexpr unsigned kSecondArgument = kR3 + 1;
 inline constexpr unsigned kReturnColumn = kLr;
 inline constexpr std::size_t kStackAlignment = 16;
+inline constexpr bool kLoaderHasFalseRules = true;
 
 // The back chain, and room for the condition register, the link register and the TOC pointer.
 inline constexpr std::size_t kLinkageBytes = 32;

@@ -13,6 +13,7 @@ inline constexpr unsigned kFirstArgument = kA0;
 inline constexpr unsigned kSecondArgument = kA0 + 1;
 inline constexpr unsigned kReturnColumn = kRa;
 inline constexpr std::size_t kStackAlignment = 16;
+inline constexpr bool kLoaderHasFalseRules = true;
 
 // The frame pointer is at the top of its frame.
 inline constexpr std::size_t kScratchBelowSp = 320;

@@ -41,4 +41,27 @@ dwarf::Search find_other_row(RowQuery& query) {
   return dwarf::Search::kFound;
 }
 
+// glibc's resolver says that its return address lies above its frame, which shows that the frame is
+// larger than it says. At its first instruction it says nothing yet.
+void correct_row(RowQuery& query) {
+  dwarf::Row& row = query.row;
+  constexpr Address kPushedBytes = 16;
+  constexpr Address kInstructionBytes = 4;
+  const auto is_understated = [](const dwarf::Row& rules) {
+    return rules.rule[cpu::kReturnColumn] == dwarf::Rule::kAtOffset &&
+           rules.operand[cpu::kReturnColumn] + sizeof(Address) == kPushedBytes;
+  };
+  if (dwarf::Row next; query.pc == query.fde.code.begin &&
+                       dwarf::find_row(query.fde, query.pc + kInstructionBytes, next) &&
+                       is_understated(next)) {
+    row = next;
+  }
+  if (!is_understated(row)) return;
+  row.cfa_offset += kPushedBytes;
+  for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
+    if (row.rule[number] == dwarf::Rule::kAtOffset) row.operand[number] -= kPushedBytes;
+  }
+  if (row.cfa_offset == 0) row.rule[cpu::kReturnColumn] = dwarf::Rule::kUnspecified;  // Popped.
+}
+
 }  // namespace stillpoint

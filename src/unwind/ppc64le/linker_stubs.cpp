@@ -59,4 +59,16 @@ dwarf::Search find_other_row(RowQuery& query) {
   return dwarf::Search::kFound;
 }
 
+// glibc's resolver does not say that its frame is gone when it jumps to the function.
+void correct_row(RowQuery& query) {
+  constexpr std::uint32_t kPopFrame = 0x38210000;  // addi r1, r1, a positive number
+  if (query.interrupted &&
+      query.module->segment_at(query.pc).contains({query.pc - 4, query.pc + 4}) &&
+      load_unchecked<std::uint32_t>(query.pc) == kJump &&
+      (load_unchecked<std::uint32_t>(query.pc - 4) & 0xffff8000) == kPopFrame) {
+    query.row = {};
+    query.row.cfa_register = cpu::kStackPointer;
+  }
+}
+
 }  // namespace stillpoint

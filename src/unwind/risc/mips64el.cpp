@@ -8,6 +8,8 @@
 namespace stillpoint::risc {
 namespace {
 
+constexpr std::uint32_t kHandOverLink = 0x03e07825;  // move $15, ra
+
 struct Instruction {
   std::uint32_t word;
   unsigned operation = field(word, 26, 6);
@@ -81,6 +83,10 @@ Step step(Path& path) {
 
   const Address destination = path.pc + Address{4} * in.immediate;
   const Value link = path.machine[cpu::kRa];
+  // A stub for lazy binding gives the resolver its own return address, and is not returned to.
+  if (is_indirect && (path.read<std::uint32_t>(path.pc - 8) & ~8U) == kHandOverLink) {
+    return path.return_to(link);
+  }
   if (step_plain(path, {path.read<std::uint32_t>(path.pc)}) != Step::kWentOn) return Step::kLost;
   path.pc += 4;
   if (is_indirect ? in.function == 9 : tests_sign && in.target >= 16) return call(path);

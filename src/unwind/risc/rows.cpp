@@ -57,4 +57,13 @@ dwarf::Search find_other_row(RowQuery& query) {
   return found ? dwarf::Search::kFound : dwarf::Search::kAbsent;
 }
 
+// glibc's resolver has a record with nothing in it, as only a function with no frame should.
+void correct_row(RowQuery& query) {
+  const AddressRange rules = query.fde.instructions;
+  const std::span bytes(pointer_to<const std::uint8_t>(rules.begin), rules.size());
+  if (std::ranges::any_of(bytes, [](std::uint8_t byte) { return byte != dwarf::kNop; })) return;
+  const dwarf::Row stated = std::exchange(query.row, {});
+  if (find_other_row(query) != dwarf::Search::kFound) query.row = stated;
+}
+
 }  // namespace stillpoint

@@ -33,8 +33,9 @@ inline Code skip_back_if_zero(Word which) { return {immediate_form(4, 0, which, 
 inline const Code kCall = {kScratch << 21 | cpu::kRa << 11 | 9, 0};
 inline const Code kReturn = {cpu::kRa << 21 | 8, 0};
 inline const Code kIllegal = {0x04170000};  // sigrie
-// Division does not trap. Compilers follow it with `teq divisor, $0, 7`, which the kernel knows.
-inline const Code kDivideByZero = {7 << 6 | 0x34};
+// Division does not trap. Compilers follow it with a trap or break of code 7, which the kernel
+// knows.
+inline const Code kDivideByZero = {7 << 16 | 0x0d};
 
 inline Decoded decode(Address at, Word word, const Context& context) {
   const Word operation = field(word, 26, 6);
