@@ -10,7 +10,6 @@
 #include <stillpoint/workers.hpp>
 
 #include <charconv>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
@@ -97,6 +96,7 @@ class Inspector final : public gc::Observer {
   }
 
   void on_exit() {
+    if (std::exchange(has_exited_, true)) return;
     take_last_snapshot(Occasion::kLateExit);
     // A signal handler may have called exit in the middle of a record.
     if (recorder_ == nullptr || gc::Collector::is_locked_here()) return;
@@ -170,6 +170,7 @@ class Inspector final : public gc::Observer {
   Recorder* recorder_ = nullptr;
   os::Path snapshot_path_{};
   std::uint64_t owner_ = 0;
+  bool has_exited_ = false;
   bool awaits_exit_ = false;  // The main thread's.
   std::atomic<std::uint32_t> exited_process_ = 0;
 
@@ -194,7 +195,7 @@ void start(gc::Client& client) {
   Inspector::instance = create<Inspector>(recording, snapshot);
   if (Inspector::instance == nullptr) return;
   collector.observe(*Inspector::instance);
-  std::atexit([] { Inspector::instance->on_exit(); });
+  os::run_at_exit([] { Inspector::instance->on_exit(); });
 }
 
 int write_snapshot(const char* path) { return write_snapshot(path, Occasion::kCall, source); }

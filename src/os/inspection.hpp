@@ -49,6 +49,9 @@ class WholeFile {
 // call malloc, and the loader.
 void run_as_exit_begins(void (*run)());
 
+// Has `run` called among the exit handlers, while the other threads are still there.
+void run_at_exit(void (*run)());
+
 // From now on `signal` sets the flag, and then goes to any handler that it had. Once only.
 bool note_signal(int signal, std::atomic<bool>& flag);
 

@@ -17,7 +17,7 @@ using inspect::RootType;
 
 constexpr std::size_t kCallsInName = 4;
 
-std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string last_part(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
 
 std::string hexadecimal(const std::string& bytes) {
   return fmt::format("{:02x}",
@@ -105,7 +105,8 @@ std::string Names::of_root(const analysis::RootSource& source) {
 std::vector<SourcePlace> Names::calls_of(const Snapshot::Site& site) {
   std::vector<SourcePlace> calls;
   for (const Place call : site.calls) {
-    if (calls.empty() && short_name(call).starts_with("libgc.so")) continue;
+    const std::string module = short_name(call);
+    if (calls.empty() && (module.starts_with("libgc.so") || module == "gc.dll")) continue;
     const std::vector<SourcePlace> places = code_at(call);
     const std::string& outermost = places.back().function;
     if (calls.empty() && outermost.find("stillpoint::") != std::string::npos)

@@ -123,6 +123,8 @@ void run_as_exit_begins(void (*run)()) {
                            reinterpret_cast<void*>(run), &signal_flag);
 }
 
+void run_at_exit(void (*run)()) { std::atexit(run); }
+
 bool note_signal(int signal, std::atomic<bool>& flag) {
   signal_flag = &flag;
   if (sigaction(signal, nullptr, &earlier_action) != 0) return false;

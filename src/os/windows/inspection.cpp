@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include "base/text_writer.hpp"
 
@@ -122,6 +123,19 @@ int WholeFile::publish() {
 }
 
 void run_as_exit_begins(void (*)()) {}
+
+// A DLL's own handlers run once ExitProcess has killed the other threads, with whatever they held.
+// The program's are kept by its C runtime, which may be either.
+void run_at_exit(void (*run)()) {
+  for (const auto& [library, name] :
+       {std::pair{L"ucrtbase.dll", "_crt_atexit"}, {L"msvcrt.dll", "atexit"}}) {
+    HMODULE runtime = GetModuleHandleW(library);
+    if (void* add =
+            runtime != nullptr ? reinterpret_cast<void*>(GetProcAddress(runtime, name)) : nullptr) {
+      reinterpret_cast<int (*)(void (*)())>(add)(run);
+    }
+  }
+}
 
 // No other process can send one.
 bool note_signal(int, std::atomic<bool>&) { return false; }
