@@ -1,5 +1,9 @@
 find_package(Threads REQUIRED)
-find_library(STILLPOINT_SYSTEM_LIBGC gc REQUIRED)
+if(WIN32)
+  set(STILLPOINT_SYSTEM_LIBGC gc)  # There is no other, and the programs are run by hand.
+else()
+  find_library(STILLPOINT_SYSTEM_LIBGC gc REQUIRED)
+endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bench")
 add_custom_target(benchmarks)
@@ -19,8 +23,12 @@ function(stillpoint_add_benchmark suite name kind target)
   add_dependencies(benchmarks ${target})
 endfunction()
 
-add_subdirectory(harness)
 add_subdirectory(allocation)
+if(WIN32)
+  return()
+endif()
+
+add_subdirectory(harness)
 add_subdirectory(threads)
 add_subdirectory(calls)
 add_subdirectory(scale)

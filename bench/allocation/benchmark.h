@@ -3,6 +3,9 @@
 #pragma once
 
 #define GC_THREADS
+#ifdef _WIN32
+#define GC_WIN32_PTHREADS
+#endif
 #include <gc/gc.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,7 +32,7 @@ static inline long start_benchmark(int argc, char** argv, long full_size) {
   GC_INIT();
   // libgc marks in parallel only for programs that ask.
   if (getenv("BENCH_START_MARKERS")) GC_start_mark_threads();
-  return (full_size * argument(argc, argv, 1, 100) + 99) / 100;
+  return (long)(((int64_t)full_size * argument(argc, argv, 1, 100) + 99) / 100);
 }
 
 static inline void* checked(void* object) {

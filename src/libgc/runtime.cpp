@@ -154,6 +154,7 @@ std::size_t start_collector(const Thread* self) {
   const Environment environment = read_environment();
   collector.start(libgc_client, environment.options);
   inspect::start(libgc_client);
+  if (!may_count_on_one_thread()) collector.allow_lasting_helpers();
   const AddressRange heap = collector.heap().space().possible_range();
   GC_least_plausible_heap_addr = pointer_to(heap.begin);
   GC_greatest_plausible_heap_addr = pointer_to(heap.end);

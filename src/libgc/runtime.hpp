@@ -68,6 +68,8 @@ bool is_initialized();
 void ensure_initialized();
 // Has the process collect as it exits, if it is finding leaks then.
 void find_leaks_at_exit();
+// Whether a program with no threads of its own may count on having none, as for fork and unshare.
+bool may_count_on_one_thread();
 // Permits marker threads that outlast a collection.
 void client_uses_threads();
 // Where the system allows it, makes every thread of the process a registered one.

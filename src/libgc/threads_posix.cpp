@@ -24,6 +24,8 @@ bool has_started() {
 
 }  // namespace
 
+bool libgc::may_count_on_one_thread() { return true; }
+
 ThreadRef libgc::find_client_thread(void* name) { return find_thread_by_handle(address_of(name)); }
 
 void os::before_namespace_change() { retire_helpers(); }

@@ -75,6 +75,9 @@ void* run_pthread(void* erased) {
 
 }  // namespace
 
+// The system itself adds threads to any process.
+bool libgc::may_count_on_one_thread() { return false; }
+
 ThreadRef libgc::find_client_thread(void* name) {
   return find_thread_by_native_id(GetThreadId(name));
 }

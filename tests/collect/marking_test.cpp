@@ -11,6 +11,7 @@
 #include "collect/mark_crew.hpp"
 #include "collect/verifier.hpp"
 #include "collect/write_tracker.hpp"
+#include "platform.hpp"
 
 namespace stillpoint::gc {
 namespace {
@@ -177,6 +178,7 @@ TEST_F(Marking, TheWideSieveAgreesWithTheNarrowOne) {
 
 TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
   WriteTracker tracker(*heap, crew);
+  tracker.configure(kOnWindows ? Tracking::kOn : Tracking::kAutomatic);
   if (const char* refusal = tracker.probe()) GTEST_SKIP() << refusal;
   claim(kNormalKind, std::size_t{1} << 20);
   const Object old = objects[0];
@@ -190,7 +192,7 @@ TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
   // The kernel's own write counts too.
   claim(kNormalKind, 32);
   int ends[2];
-  ASSERT_EQ(pipe(ends), 0);
+  ASSERT_EQ(make_pipe(ends), 0);
   ASSERT_EQ(write(ends[1], &objects[3].start, sizeof(Address)), sizeof(Address));
   ASSERT_EQ(read(ends[0], &word_of(old, 70'000), sizeof(Address)), sizeof(Address));
   EXPECT_EQ(tracker.find_written(WriteTracker::Rescan::kOldObjects), page_size());
@@ -198,10 +200,12 @@ TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
   EXPECT_FALSE(space.is_unreached(objects[3]));
   EXPECT_EQ(marked_count(), 2);
 
+#ifndef _WIN32  // There it cannot be lost.
   // A lost record means that everything was written.
   tracker.protect_old();
   closefrom(3);
   EXPECT_GE(tracker.find_written(WriteTracker::Rescan::kOldObjects), old.bytes);
+#endif
 }
 
 }  // namespace

@@ -48,6 +48,9 @@ function(libgc_test name collector)
   if(collector STREQUAL stillpoint)
     list(APPEND arg_ENVIRONMENT "LD_LIBRARY_PATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
   endif()
+  if(WIN32 AND NOT name MATCHES "^program")
+    list(APPEND arg_ENVIRONMENT STILLPOINT_TRACKING=on)  # As Windows has it by default.
+  endif()
   add_test(NAME libgc.${name} COMMAND ${arg_COMMAND})
   set_tests_properties(libgc.${name} PROPERTIES
     LABELS libgc TIMEOUT 300 ENVIRONMENT "${arg_ENVIRONMENT}")

@@ -1,5 +1,8 @@
 // GetWriteWatch. The system keeps the record from the moment a page is reserved and never loses
 // it, and a first write costs nothing that unprotecting could spare.
+//
+// Wine plays it with a signal for each first write, which costs more than generations save. So
+// there it counts as a sandbox, and is used only on request.
 #include <stillpoint/written_pages.hpp>
 
 #include <stillpoint/memory.hpp>
@@ -32,9 +35,12 @@ bool report_written(AddressRange range, DWORD flags, const WrittenPages::Visitor
 
 }  // namespace
 
-void WrittenPages::prepare(AddressRange range, bool) { os::record_writes_in(range); }
+void WrittenPages::prepare(AddressRange range, bool even_in_sandbox) {
+  if (even_in_sandbox || !os::under_wine()) os::record_writes_in(range);
+}
 
-const char* WrittenPages::open(bool) {
+const char* WrittenPages::open(bool even_in_sandbox) {
+  if (!even_in_sandbox && os::under_wine()) return "Wine records writes too slowly";
   process_ = 1;
   return nullptr;
 }
