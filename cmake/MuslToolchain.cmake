@@ -6,9 +6,8 @@ set(CMAKE_CROSSCOMPILING_EMULATOR env)
 find_program(STILLPOINT_ZIG zig REQUIRED)
 set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES STILLPOINT_ZIG)
 
-# By default zig links musl statically, sanitizes what it does not optimise, and rules out 512-bit
-# vectors even in code that asks for AVX-512.
-set(options -target x86_64-linux-musl -fno-sanitize=undefined -mcpu=baseline+evex512)
+# By default zig links musl statically, and sanitizes what it does not optimise.
+set(options -target x86_64-linux-musl -fno-sanitize=undefined)
 set(CMAKE_C_COMPILER "${STILLPOINT_ZIG}" cc ${options})
 set(CMAKE_ASM_COMPILER "${STILLPOINT_ZIG}" cc ${options})
 set(CMAKE_CXX_COMPILER "${STILLPOINT_ZIG}" c++ ${options})

@@ -11,6 +11,13 @@ include(GoogleTest)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
+if(STILLPOINT_LIBC STREQUAL musl)
+  add_library(musl_ucontext SHARED musl/ucontext.S)
+  set_target_properties(musl_ucontext PROPERTIES LINKER_LANGUAGE C)
+  link_libraries(musl_ucontext)
+  add_link_options("LINKER:-z,stack-size=8388608")  # For threads, whose default is 128 KiB.
+endif()
+
 # stillpoint_add_test(NAME SOURCES files... LIBRARIES targets...)
 # Every GoogleTest case runs in a process of its own, labelled NAME.
 function(stillpoint_add_test name)

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-namespace stillpoint::testing {
+namespace stillpoint {
 
 #if defined(__linux__) && !defined(__GLIBC__)
 inline constexpr bool kIsMusl = true;
@@ -11,7 +11,7 @@ inline constexpr bool kIsMusl = true;
 inline constexpr bool kIsMusl = false;
 #endif
 
-}  // namespace stillpoint::testing
+}  // namespace stillpoint
 
 #define SKIP_WITH_MUSL(reason) \
-  if (::stillpoint::testing::kIsMusl) GTEST_SKIP() << "musl " reason
+  if (::stillpoint::kIsMusl) GTEST_SKIP() << "musl " reason

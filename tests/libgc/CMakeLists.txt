@@ -9,6 +9,7 @@ else()
 endif()
 
 add_library(libgc_plugin MODULE plugin.c)
+target_include_directories(libgc_plugin PRIVATE "${PROJECT_SOURCE_DIR}/include")
 set_target_properties(libgc_plugin PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 

@@ -475,7 +475,8 @@ TEST(Cpp, PlacementChoosesTheKind) {
   delete pinned;
   EXPECT_EQ(kind_at(new (PointerFreeNoGC) Node), 3);
   GC_set_warn_proc(GC_ignore_warn_proc);
-  EXPECT_THROW(GC_reachable_here(new (UseGC) char[GiB * MiB]), std::bad_alloc);
+  GC_set_max_heap_size(GiB);  // Half of a 32-bit address space may well be free.
+  EXPECT_THROW(GC_reachable_here(new (UseGC) char[PTRDIFF_MAX - KiB]), std::bad_alloc);
 }
 
 TEST(Cpp, DestructorsAndCleanUpsRunOnce) {

@@ -18,6 +18,7 @@ int main() {
   delete single;
   delete[] array;
   if (!right_kind || GC_get_expl_freed_bytes_since_gc() < freed + 100) return 1;
+  GC_set_max_heap_size(GiB);  // Half of a 32-bit address space may well be free.
   try {
     GC_noop1(word(new char[PTRDIFF_MAX - KiB]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
   } catch (const std::bad_alloc&) {

@@ -360,10 +360,12 @@ class OutOfMemory : public testing::Test {
   }
 };
 
+constexpr std::size_t absurd_bytes = sizeof(void*) == 8 ? GiB * MiB : SIZE_MAX - 64 * MiB;
+
 TEST_F(OutOfMemory, AbsurdSizesFailAndHarmNothing) {
   const Batch kept(static_slots);
-  for (const std::size_t bytes :
-       {SIZE_MAX, SIZE_MAX - 15, SIZE_MAX - 5000, SIZE_MAX / 2, GiB * MiB}) {
+  for (const std::size_t bytes : {SIZE_MAX, SIZE_MAX - 15, SIZE_MAX - 5000,
+                                  std::max(SIZE_MAX / 2, absurd_bytes), absurd_bytes}) {
     errno = 0;
     EXPECT_EQ(GC_malloc(bytes), nullptr);
     EXPECT_EQ(errno, ENOMEM);
@@ -420,7 +422,7 @@ TEST_F(OutOfMemory, AWarningReachesAWrappedHook) {
   wrapped = GC_get_warn_proc();
   GC_set_warn_proc(
       [](char* format, GC_word argument) { wrapped(format, argument), kept_format = format; });
-  EXPECT_EQ(GC_malloc(GiB * MiB), nullptr);
+  EXPECT_EQ(GC_malloc(absurd_bytes), nullptr);
   scrub_stack();
   ASSERT_NE(kept_format, nullptr);
   EXPECT_NE(std::strstr(kept_format, "Out of "), nullptr) << kept_format;

@@ -292,7 +292,7 @@ TEST(Settings, RandomTextIsReadAsTheGrammarSays) {
       }
     }
     std::optional<int> expected;
-    if (bytes && *bytes <= SIZE_MAX)
+    if (bytes && *bytes <= UINT64_MAX)
       expected = *bytes == 0 ? 100 : static_cast<int>(std::min(100.0L, *bytes / MiB));
     ASSERT_EQ(limit_from(text), expected) << testing::PrintToString(text);
   }

@@ -30,7 +30,7 @@ void expect_to_pass_in_child(const Action& action);
 inline void* linked_list(std::size_t bytes) {
   void* list = nullptr;
   for (std::size_t done = 0; done < bytes; done += 128) {
-    void** link = new_slots(15);
+    void** link = new_slots(120 / sizeof(void*));
     *link = std::exchange(list, link);
   }
   return list;

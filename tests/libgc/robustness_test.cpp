@@ -117,7 +117,7 @@ INSTANTIATE_TEST_SUITE_P(Ordinary, Survives, testing::Range(std::size_t{0}, std:
                          [](const auto& place) { return places[place.param].name; });
 
 TEST(Ordinary, TheOnlyPointerIsInAVectorRegister) {
-#if defined(__x86_64__) || defined(VECTOR_REGISTER)
+#if defined(__x86_64__) || defined(__arm__) || defined(VECTOR_REGISTER)
   static std::atomic<int> stage;
   const Batch batch(static_slots);
   const pthread_t holder = start_gc_thread([] {
@@ -129,6 +129,12 @@ TEST(Ordinary, TheOnlyPointerIsInAVectorRegister) {
                    : VECTOR_REGISTER(a), VECTOR_REGISTER(b), VECTOR_REGISTER(c), VECTOR_REGISTER(d),
                      VECTOR_REGISTER(e), VECTOR_REGISTER(f));
     }
+#elif defined(__arm__)
+    asm volatile(
+        "vldm %1, {d0-d2}; mov ip, #1; str ip, [%0]; 1: ldr ip, [%0]; cmp ip, #2; bne 1b" ::"r"(
+            &stage),
+        "r"(static_slots)
+        : "d0", "d1", "d2", "ip", "cc", "memory");
 #else
     asm volatile(
         "movups (%1), %%xmm0; movups 16(%1), %%xmm7; movups 32(%1), %%xmm15; movl $1, (%0);"
@@ -243,6 +249,7 @@ TEST(Scale, TenThousandFibers) {
 }
 
 TEST(Scale, TwoThousandThreads) {
+  give_new_threads_small_stacks();
   GC_INIT();
   std::vector<pthread_t> threads(kOnWindows ? kThreadsUnderWine : 2000);
   pthread_barrier_t barrier;

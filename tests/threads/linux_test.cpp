@@ -1,5 +1,6 @@
 // What is particular to Linux: signals, cancellation, fork, and the stacks that libc makes.
 
+#include <dlfcn.h>
 #include <link.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -8,6 +9,7 @@
 #include <latch>
 #include <string>
 
+#include "libc.hpp"
 #include "threads/linux_support.hpp"
 #include "threads/roots_support.hpp"
 
@@ -259,7 +261,9 @@ TEST(Blocking, CancellationLeavesEachRegionOnceWithOrWithoutUnwindTables) {
     ASSERT_EQ(join_thread(handle, nullptr), 0);
   }
   using enum ThreadState;
-  EXPECT_EQ(states, (std::vector{kRunning, kBlocking, kRunning, kRunning}));
+  // musl cancels without unwinding, so only the thread-local's destructor runs.
+  EXPECT_EQ(states, kIsMusl ? std::vector{kRunning}
+                            : (std::vector{kRunning, kBlocking, kRunning, kRunning}));
 }
 
 TEST(Blocking, NoHandlerRunsOnAThreadThatWaitsForALockDuringAStop) {
@@ -331,6 +335,31 @@ void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
   raise(SIGUSR1);
   sigaltstack(&previous, nullptr);
   handler = nullptr;
+}
+
+TEST(Roots, DataAndThreadLocalsOfAModuleThatCameDuringThePin) {
+  if (!kIsMusl) GTEST_SKIP() << "glibc lets no module come during a pin";
+  Thread::attach();
+  with_pinned_modules([](const PinnedModules& modules) {
+    void* module = dlopen(STILLPOINT_TLS_MODULE, RTLD_NOW);
+    ASSERT_NE(module, nullptr) << dlerror();
+    const auto word = reinterpret_cast<Address* (*)()>(dlsym(module, "last_thread_local_word"));
+    const Subject subject([&](Subject& self) {
+      std::atomic<Address> unused;
+      std::function<void(int)> descend = [&](int depth) {
+        if (depth == 0) *word() = token(1);
+        if (depth != 0) deeper(unused, [&] { descend(depth - 1); });
+      };
+      descend(40);
+      run_blocking([&] { self.idle(); });
+    });
+    EXPECT_TRUE(Roots().hold(1));
+    bool has_data = false;
+    modules.for_each_data_segment([&](const DataSegment& data) {
+      has_data |= std::string_view(data.module_path) == STILLPOINT_TLS_MODULE;
+    });
+    EXPECT_TRUE(has_data);
+  });
 }
 
 TEST(Roots, CoroutineCarvedOutOfTheThreadsOwnStack) {

@@ -1,6 +1,9 @@
 #include <stillpoint/memory.hpp>
 #include <stillpoint/modules.hpp>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 #include <dlfcn.h>
 #include <sys/mman.h>
 
@@ -24,7 +27,9 @@ TEST(Roots, LiveFramesAndNotDeadOnes) {
 #ifdef __x86_64__
 TEST(Roots, RegistersVectorRegistersAndRedZone) {
   NEEDS_REAL_SIGNALS();
-  if (__builtin_cpu_supports("avx2") == 0) GTEST_SKIP() << "no AVX2";
+  unsigned leaf[4] = {};
+  __get_cpuid_count(7, 0, &leaf[0], &leaf[1], &leaf[2], &leaf[3]);
+  if ((leaf[1] & bit_AVX2) == 0) GTEST_SKIP() << "no AVX2";
   static std::atomic<int> phase;
   std::thread thread([] {
     Thread::attach();
@@ -43,6 +48,37 @@ TEST(Roots, RegistersVectorRegistersAndRedZone) {
   const Roots roots;
   EXPECT_TRUE(roots.hold(1) && roots.hold(3));
   EXPECT_TRUE(roots.hold(2) || cpu::kRedZoneBytes == 0);
+  phase = 2;
+  thread.join();
+}
+#elif defined(__i386__) || defined(__arm__)
+#ifdef __i386__
+#define WITH_VECTORS __attribute__((target("sse2")))
+#define HOLD_AND_SPIN                                                                   \
+  "inc %0; mov %0, %%ecx; add $2, %0; movd %0, %%xmm7; pslldq $12, %%xmm7; xor %0, %0;" \
+  "movl $1, (%1); 1: pause; cmpl $2, (%1); jne 1b"
+#define HOLDERS "ecx", "xmm7"
+#else
+#define WITH_VECTORS __attribute__((target("fpu=neon")))
+#define HOLD_AND_SPIN                                                         \
+  "add ip, %0, #1; add %0, #3; vmov.32 d31[1], %0; mov %0, #1; str %0, [%1];" \
+  "1: ldr %0, [%1]; cmp %0, #2; bne 1b"
+#define HOLDERS "ip", "d31"
+#endif
+
+WITH_VECTORS void hold_in_registers(std::atomic<int>* phase) {
+  Thread::attach();
+  Address value = token(0);
+  __asm__ volatile(HOLD_AND_SPIN : "+&r"(value) : "r"(phase) : HOLDERS, "cc", "memory");
+}
+
+TEST(Roots, RegistersAndVectorRegisters) {
+  std::atomic<int> phase = 0;
+  std::thread thread(hold_in_registers, &phase);
+  eventually([&] { return phase == 1; });
+  const Roots roots;
+  EXPECT_TRUE(roots.hold(1));
+  EXPECT_TRUE(roots.hold(3));
   phase = 2;
   thread.join();
 }

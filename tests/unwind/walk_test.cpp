@@ -225,7 +225,7 @@ void on_step(void* system_context) {
   ++stepping.steps;
   stepping.steps_in_kernel_code += code_of_the_kernel().contains(context.ip());
   if ((!found || !agrees || walker.end() != WalkEnd::kOutermost || count != traced_count) &&
-      stepping.bad.size() < stepping.bad.capacity()) {
+      !has_wrong_rules(context.ip()) && stepping.bad.size() < stepping.bad.capacity()) {
     stepping.bad.push_back(context.ip());
   }
   context.apply_to_signal(system_context);

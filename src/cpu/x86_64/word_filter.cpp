@@ -6,10 +6,13 @@
 #define _Bool bool  // glibc 2.36 uses it there, and strict C++ has none.
 #include <sys/platform/x86.h>
 #undef _Bool
+#else
+#include <cpuid.h>
 #endif
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdint>
 
 namespace stillpoint::cpu {
@@ -89,12 +92,27 @@ constexpr WordFilter kFilters[] = {filter_words_by_eight, filter_words_by_four,
                                    filter_words_one_by_one};
 
 #ifndef __GLIBC__
-bool has_avx2() { return __builtin_cpu_supports("avx2"); }
-bool has_bmi2() { return __builtin_cpu_supports("bmi2"); }
-bool has_vbmi2() {
-  __builtin_cpu_init();  // A constructor of the program may come before the compiler's own.
-  return __builtin_cpu_supports("avx512vbmi2");
+// The feature bits of leaf 7, less those whose registers the system does not keep.
+std::uint64_t ask_cpu() {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  __cpuid(1, a, b, c, d);
+  if ((c & bit_OSXSAVE) == 0 || __get_cpuid_count(7, 0, &a, &b, &c, &d) == 0) return 0;
+  asm volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+  if ((a & 0x06) != 0x06) return 0;
+  return std::uint64_t{(a & 0xe0) == 0xe0 ? c : 0} << 32 | b;
 }
+
+bool has_feature(std::uint64_t mask) {
+  static constinit std::atomic<std::uint64_t> features{0};
+  if (features.load(std::memory_order_relaxed) == 0) {
+    features.store(ask_cpu() | 1, std::memory_order_relaxed);
+  }
+  return (features.load(std::memory_order_relaxed) & mask) != 0;
+}
+
+bool has_avx2() { return has_feature(bit_AVX2); }
+bool has_bmi2() { return has_feature(bit_BMI2); }
+bool has_vbmi2() { return has_feature(std::uint64_t{bit_AVX512VBMI2} << 32); }
 #else
 // The C library has already asked the CPU; under a hypervisor, each question is a slow trap.
 bool has_avx2() { return CPU_FEATURE_ACTIVE(AVX2); }

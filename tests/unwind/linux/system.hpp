@@ -105,6 +105,19 @@ inline Module module_at(Address address) {
   return search.second;
 }
 
+// glibc's plain memcpy for 32-bit x86 does not describe a push around its `rep movs`.
+inline bool has_wrong_rules([[maybe_unused]] Address instruction) {
+#ifdef __i386__
+  constexpr std::string_view kAfterPush =
+      "\x89\xc8\xc1\xe9\x02\x83\xe0\x03\xf3\xa5\x89\xc1\xf3\xa4\x58";
+  const std::size_t reach = kAfterPush.size() - 1;
+  const std::string_view near(pointer_to<char>(instruction - reach), 2 * reach + 1);
+  return near.find(kAfterPush) != near.npos;
+#else
+  return false;
+#endif
+}
+
 class ScopedSignalStack {
  public:
   ScopedSignalStack() {

@@ -71,6 +71,8 @@ inline std::uint64_t through_an_interruption(const Link* link) {
 }
 
 // On x86, libgcc stops at the first frame of the system's, and ours can only follow frame pointers.
+inline bool has_wrong_rules(Address /*instruction*/) { return false; }
+
 inline constexpr bool kHasFrameRegistry = true;
 inline constexpr bool kSystemHasTables = sizeof(Address) == 8;
 
