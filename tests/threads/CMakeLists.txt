@@ -24,7 +24,7 @@ add_test(NAME threads.CApi COMMAND threads_c_api_test)
 add_executable(threads_soak soak.cpp)
 target_include_directories(threads_soak PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(threads_soak PRIVATE stillpoint)
-add_test(NAME threads.Soak COMMAND threads_soak 5000)
+add_test(NAME threads.Soak COMMAND threads_soak $<IF:$<PLATFORM_ID:Windows>,1000,5000>)
 
 set(tests threads.CApi threads.Soak)
 

@@ -30,6 +30,7 @@ HANDLE start_attached(ThreadRef& ref, const Body& body) {
 void sleep_forever() { Sleep(INFINITE); }
 
 // Has GetThreadContext give a stack pointer of the test's choosing, and `flags` if it is asked.
+// MinGW has those for x86 only under their WOW64_ names.
 class FalseContexts {
  public:
   static inline DWORD flags;
@@ -38,7 +39,7 @@ class FalseContexts {
 
  private:
   static BOOL WINAPI get_context(HANDLE thread, CONTEXT* to) {
-    const bool asked = (to->ContextFlags & CONTEXT_EXCEPTION_REQUEST) != 0;
+    const bool asked = (to->ContextFlags & WOW64_CONTEXT_EXCEPTION_REQUEST) != 0;
     const BOOL worked = GetThreadContext(thread, to);
     Context context = Context::from_signal(to);
     context.set_sp(sp_);
@@ -151,11 +152,11 @@ TEST(Freeze, StaleContextMeansTheWholeStack) {
   });
   const FalseContexts stale(subject.thread().stack().end - 256);
   DWORD& flags = FalseContexts::flags;
-  flags = CONTEXT_EXCEPTION_REPORTING;
+  flags = WOW64_CONTEXT_EXCEPTION_REPORTING;
   EXPECT_FALSE(Roots().cover(frame)) << "a context from user code is believed";
   if (sizeof(Address) == 8) GTEST_SKIP() << "only WoW64 has stale contexts";
-  for (const DWORD inside : {CONTEXT_EXCEPTION_ACTIVE, CONTEXT_SERVICE_ACTIVE}) {
-    flags = CONTEXT_EXCEPTION_REPORTING | inside;
+  for (const DWORD inside : {WOW64_CONTEXT_EXCEPTION_ACTIVE, WOW64_CONTEXT_SERVICE_ACTIVE}) {
+    flags = WOW64_CONTEXT_EXCEPTION_REPORTING | inside;
     EXPECT_TRUE(Roots().cover(frame));
     handshake(subject.ref(), [](const StoppedThread& at) { EXPECT_FALSE(at.set_context({})); });
   }
