@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "os/threads.hpp"
+#include "os/windows/cpu_glue.hpp"
 #include "os/windows/suspension.hpp"
 #include "os/windows/thread_table.hpp"
 #include "os/windows/threads.hpp"
@@ -36,7 +37,7 @@ void suspend(HANDLE thread, RollCall::Answer& answer) {
   if (!DuplicateHandle(process, thread, process, &answer.handle, 0, FALSE, DUPLICATE_SAME_ACCESS)) {
     return;
   }
-  answer.context.ContextFlags = CONTEXT_FULL | CONTEXT_EXCEPTION_REQUEST;
+  answer.context.ContextFlags = kRegisterFlags | CONTEXT_EXCEPTION_REQUEST;
   if (!suspend_thread(answer.handle, &answer.context)) {
     CloseHandle(std::exchange(answer.handle, nullptr));
   }

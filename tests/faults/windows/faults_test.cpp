@@ -68,7 +68,7 @@ TEST_F(Faults, WhatIsNotOursGoesToTheNextHandler) {
     return *pointer_to<volatile std::uint64_t>(address);
   }};
   EXPECT_EXIT(run(catcher.link(), native_null), passed_on, "");
-  EXPECT_EXIT(run(catcher.link(), load.link(), word(~Address{0} << 20)), passed_on, "");
+  EXPECT_EXIT(run(catcher.link(), load.link(), word(map_inaccessible(1).begin)), passed_on, "");
   EXPECT_EXIT(RaiseException(EXCEPTION_ACCESS_VIOLATION, 0, 0, nullptr), passed_on, "");
   EXPECT_DEATH(run(load.link()), "the fault function returned from null access");
 }
