@@ -49,6 +49,13 @@ if(STILLPOINT_CPU STREQUAL riscv64)
   add_link_options("LINKER:--exclude-libs,libatomic.a")
 endif()
 
+if(STILLPOINT_ZIG)  # Its linker needs no -rpath-link, and its driver refuses one.
+  foreach(language C CXX ASM)
+    unset(CMAKE_EXECUTABLE_RPATH_LINK_${language}_FLAG)
+    unset(CMAKE_SHARED_LIBRARY_RPATH_LINK_${language}_FLAG)
+  endforeach()
+endif()
+
 set(STILLPOINT_CPU_INCLUDE "${PROJECT_SOURCE_DIR}/src/cpu/${STILLPOINT_CPU}/include")
 
 # Code that is loaded into other people's C programs: it needs no C++ runtime, and client

@@ -328,7 +328,7 @@ TEST_F(Generations, ADaemonClosesAndReusesEveryDescriptor) {
   for (const char* path : {"/dev/null", "/proc/self/pagemap"}) {
     const Batch before([&](std::size_t index, char* object) { *old_slot(index) = object; });
     ++round;
-    closefrom(3);
+    for (int descriptor = 3; descriptor < 1024; ++descriptor) close(descriptor);
     std::vector<int> own(20);
     for (int& descriptor : own) descriptor = open(path, O_RDONLY);
     expect_stores_to_be_seen();

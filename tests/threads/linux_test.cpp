@@ -60,12 +60,14 @@ TEST(Registry, DropsAThreadThatExitedByARawCall) {
   static std::atomic<int> lost;
   set_runtime_hooks({.on_lost = [](Thread&) { ++lost; }});
   pthread_t thread;
+  static std::atomic<pid_t> id;
   const auto start = [](void*) -> void* {
-    Thread::attach();
+    id = static_cast<pid_t>(Thread::attach()->native_id());
     return pointer_to(syscall(SYS_exit, 0));
   };
   pthread_create(&thread, nullptr, start, nullptr);
-  pthread_join(thread, nullptr);
+  // musl could not join it.
+  eventually([] { return id != 0 && syscall(SYS_tgkill, getpid(), id.load(), 0) != 0; });
   EXPECT_TRUE(StoppedWorld(kPatient));
   EXPECT_EQ(lost, 1);
   EXPECT_EQ(attached_count(), 0);

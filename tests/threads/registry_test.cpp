@@ -39,7 +39,7 @@ TEST(Registry, DescribesAndFindsThreads) {
 }
 
 TEST(Registry, FailedCreationLeavesNothingBehind) {
-  const auto attributes = with_stack_of(SIZE_MAX / 8 * 7);
+  const auto attributes = with_stack_of(SIZE_MAX / 8 * (sizeof(Address) == 8 ? 1 : 7));
   NativeHandle handle;
   EXPECT_NE(create_thread(&handle, &attributes, [](void* value) { return value; }, nullptr), 0);
   EXPECT_EQ(Thread::attach()->id(), 0U);

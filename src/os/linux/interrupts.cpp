@@ -120,6 +120,8 @@ bool claim_reserve_signal() {
   if ((action.flags & SA_SIGINFO) == 0) return false;
   libc_handler.store(action.handler, std::memory_order_release);
   action.handler = on_reserve_signal;
+  action.flags |=
+      SA_ONSTACK;  // The thread's own stack may be full. Older musl does not ask for it.
   const sigset_t mask = asynchronous_signals();
   std::memcpy(action.mask, &mask, sizeof action.mask);
   system_call(SYS_rt_sigaction, kReserveSignal, &action, nullptr, kKernelSignalSetBytes);

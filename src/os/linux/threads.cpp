@@ -45,9 +45,9 @@ int create_with_stack(pthread_t* handle, std::size_t stack_bytes, void* (*start)
                       void* argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(
+  int error = pthread_attr_setstacksize(
       &attributes, std::max<std::size_t>(stack_bytes, PTHREAD_STACK_MIN) + libc::stack_overhead());
-  const int error = pthread_create(handle, &attributes, start, argument);
+  if (error == 0) error = pthread_create(handle, &attributes, start, argument);
   pthread_attr_destroy(&attributes);
   return error;
 }
