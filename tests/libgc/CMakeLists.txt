@@ -87,7 +87,11 @@ libgc_test(ordinary stillpoint ENVIRONMENT ${verified}
 libgc_test(robustness stillpoint COMMAND libgc_robustness --gtest_filter=-Soak.*)
 
 set(seed 1)
-foreach(mode full minor concurrent)
+set(modes full minor concurrent)
+if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES qemu AND NOT STILLPOINT_CPU MATCHES "^(i686|x86_64)$")
+  set(modes full)  # qemu does not say which pages were written, so the others would be the same.
+endif()
+foreach(mode IN LISTS modes)
   set(pinned ${verified} STILLPOINT_MODE=${mode})
   # A pinned mode decides for itself when to begin.
   libgc_test(conformance.${mode} stillpoint ENVIRONMENT ${pinned}
@@ -102,6 +106,15 @@ foreach(mode full minor concurrent)
     math(EXPR seed "${seed} + 1")
   endforeach()
 endforeach()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR AND STILLPOINT_CPU STREQUAL aarch64)
+  foreach(bytes 16384 65536)
+    libgc_test(shadow_model.pages_of_${bytes} stillpoint
+               ENVIRONMENT ${verified} QEMU_PAGESIZE=${bytes} COMMAND libgc_shadow_model)
+    libgc_test(ordinary.pages_of_${bytes} stillpoint ENVIRONMENT QEMU_PAGESIZE=${bytes}
+               COMMAND libgc_robustness --gtest_filter=Ordinary*:Memory.An*-*Unshare*)
+  endforeach()
+endif()
 
 if(WIN32)
   foreach(library gc gc_static)

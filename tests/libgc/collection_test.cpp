@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "emulator.hpp"
 #include "libgc/batch.hpp"
 
 namespace libgc_test {
@@ -319,6 +320,7 @@ TEST(Control, AnAbandonedCollectionFreesNothing) {
 }
 
 TEST(Control, IncrementalModeFinishesItsWorkAndLosesNothing) {
+  SKIP_UNDER_QEMU("does not say which pages were written");
   GC_INIT();
   EXPECT_FALSE(GC_is_incremental_mode());
   EXPECT_EQ(GC_collect_a_little(), 0);
@@ -541,7 +543,8 @@ void collect_on_fiber(void (*set_bottom)(void*)) {
   std::vector<char> stack(256 * KiB);
   ASSERT_NE(GC_get_my_stackbottom(&real_bottom), nullptr);
   getcontext(&fiber);
-  fiber.uc_stack = {stack.data(), 0, stack.size()};
+  fiber.uc_stack.ss_sp = stack.data();
+  fiber.uc_stack.ss_size = stack.size();
   fiber.uc_link = &parked;
   makecontext(&fiber, [] { hold_batch_during([] { collect(), churn(100 * KiB); }); }, 0);
   hold_batch_during([&] {

@@ -56,7 +56,9 @@ thread_local const Action* pending_wait;
 
 void on_signal_stack(const Action& wait) {
   std::vector<char> memory(256 * KiB);
-  const stack_t stack{memory.data(), 0, memory.size()};
+  stack_t stack{};
+  stack.ss_sp = memory.data();
+  stack.ss_size = memory.size();
   stack_t previous;
   sigaltstack(&stack, &previous);
   struct sigaction action = {};

@@ -23,7 +23,8 @@ thread_local const Action* pending_wait;
 void run_on(void* stack, std::size_t bytes, const Action& wait) {
   ucontext_t caller, coroutine;
   getcontext(&coroutine);
-  coroutine.uc_stack = {stack, 0, bytes};
+  coroutine.uc_stack.ss_sp = stack;
+  coroutine.uc_stack.ss_size = bytes;
   coroutine.uc_link = &caller;
   makecontext(&coroutine, [] { hold_batch_during(*pending_wait); }, 0);
   pending_wait = &wait;
@@ -235,7 +236,8 @@ TEST(Scale, TenThousandFibers) {
   char* volatile stack = stacks.data();
   for (ucontext_t& fiber : fibers) {
     getcontext(current = &fiber);
-    fiber.uc_stack = {stack, 0, stack_bytes};
+    fiber.uc_stack.ss_sp = stack;
+    fiber.uc_stack.ss_size = stack_bytes;
     fiber.uc_link = &scheduler;
     makecontext(&fiber, [] { hold_one_during([] { swapcontext(current, &scheduler); }); }, 0);
     GC_add_roots(stack + stack_bytes - KiB, stack + stack_bytes);

@@ -327,7 +327,9 @@ TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWait) {
 void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
   static thread_local const std::function<void()>* handler;
   handler = &body;
-  const stack_t alternate{.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
+  stack_t alternate{};
+  alternate.ss_sp = pointer_to(stack.begin);
+  alternate.ss_size = stack.size();
   stack_t previous;
   sigaltstack(&alternate, &previous);
   struct sigaction action{};

@@ -86,7 +86,8 @@ class Coroutine {
  public:
   Coroutine(AddressRange stack, std::function<void()> body) : body_(std::move(body)) {
     getcontext(&inside_);
-    inside_.uc_stack = {.ss_sp = pointer_to(stack.begin), .ss_flags = 0, .ss_size = stack.size()};
+    inside_.uc_stack.ss_sp = pointer_to(stack.begin);
+    inside_.uc_stack.ss_size = stack.size();
     inside_.uc_link = &outside_;
     makecontext(&inside_, [] { entering->body_(); }, 0);
   }

@@ -38,3 +38,8 @@ stillpoint_use_portable_headers(stillpoint_generated_code xbyak)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined" AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   target_compile_options(stillpoint_generated_code PUBLIC -fno-sanitize=function)
 endif()
+
+# The tests' own frames then have signed return addresses, among those of libraries that have not.
+if(STILLPOINT_CPU STREQUAL aarch64)
+  target_compile_options(stillpoint_generated_code PUBLIC -mbranch-protection=standard)
+endif()

@@ -16,8 +16,6 @@ struct Platform {
   bool division_traps = true;  // Where it does not, Deed::kDivideByZero is an illegal instruction.
   bool libgcc_crosses_signals = true;
   Address code_tag = 0;  // What a pointer to generated code adds to its address.
-
-  static WalkEnd complete_walk() { return WalkEnd::kOutermost; }
 };
 extern const Platform kThisPlatform;
 

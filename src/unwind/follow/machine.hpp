@@ -9,9 +9,6 @@
 // it will be restored before the return.
 #pragma once
 
-#include <stillpoint/cpu.hpp>
-
-#include <algorithm>
 #include <cstdint>
 
 namespace stillpoint::follow {
@@ -41,7 +38,7 @@ struct Value {
 
 class Machine {
  public:
-  static constexpr unsigned kRegisters = std::max(32U, cpu::kRegisterCount);
+  static constexpr unsigned kRegisters = 48;
 
   explicit Machine(unsigned stack_pointer);
 

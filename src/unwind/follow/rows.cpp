@@ -7,6 +7,8 @@ namespace {
 
 using dwarf::Rule;
 
+static_assert(cpu::kRegisterCount <= Machine::kRegisters);
+
 void set_rule(dwarf::Row& row, unsigned number, Rule rule, std::ptrdiff_t operand = 0) {
   row.rule[number] = rule;
   row.operand[number] = operand;

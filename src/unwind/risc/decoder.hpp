@@ -50,9 +50,11 @@ inline Step load(Path& path, unsigned number, unsigned base, std::int32_t offset
              is_on_stack ? path.machine.load(path.machine.sp().plus(offset)) : Value{});
 }
 inline Step store(Path& path, unsigned number, unsigned base, std::int32_t offset) {
-  if (base == cpu::kStackPointer && (number == cpu::kLinkRegister ||
-                                     (number < cpu::kRegisterCount && cpu::is_preserved(number)))) {
-    path.machine.store(path.machine.sp().plus(offset), path.machine[number]);
+  if (base != cpu::kStackPointer || number >= cpu::kRegisterCount) return Step::kWentOn;
+  const Value value = path.machine[number];
+  const bool is_untouched = value == Value::initial(value.base) && !is_constant(value);
+  if (is_untouched || number == cpu::kLinkRegister || cpu::is_preserved(number)) {
+    path.machine.store(path.machine.sp().plus(offset), value);
   }
   return Step::kWentOn;
 }

@@ -91,8 +91,9 @@ Step step(Path& path) {
   path.pc += 4;
   if (is_indirect ? in.function == 9 : tests_sign && in.target >= 16) return call(path);
   if (is_indirect && in.source == cpu::kRa) return path.return_to(link);
+  // Any other jump through a register is a switch, and what follows it is one of the cases.
   if (is_indirect)
-    return in.source == cpu::kT9 ? path.return_to(path.machine[cpu::kRa]) : Step::kLost;
+    return in.source == cpu::kT9 ? path.return_to(path.machine[cpu::kRa]) : Step::kCalled;
   const bool always = in.operation == 4 && in.source == in.target;
   return path.jump_if(always || path.toss(), destination);
 }

@@ -34,6 +34,18 @@ std::int32_t stack_adjustment(std::uint32_t word) {
 
 bool opens_or_closes_frame(std::uint32_t half) { return (half & 0xef83) == 0x6101; }  // addi16sp
 
+// A switch adds an entry to the address of its table. What follows its jump is one of the cases.
+bool is_from_table(const Path& path, Address at, unsigned target) {
+  constexpr Address kScheduledWithin = 64;
+  for (Address before = at - 2; at - before <= kScheduledWithin; before -= 2) {
+    const auto word = path.read<std::uint32_t>(before);
+    const bool adds =
+        (word & 0xfe00707f) == 0x33 || ((word & 0xf003) == 0x9002 && field(word, 2, 5) != 0);
+    if (adds && field(word, 7, 5) == target) return true;
+  }
+  return false;
+}
+
 // A jump through a register may be within the function. These are the kinds that are not.
 Step jump_through(Path& path, Address at, unsigned link, unsigned target) {
   if (link == cpu::kRa) return call(path);
@@ -42,7 +54,8 @@ Step jump_through(Path& path, Address at, unsigned link, unsigned target) {
       target == kTailCall && (field(before, 0, 7) == 0x17 || opens_or_closes_frame(before >> 16));
   const bool leaves =
       link == kTailCall || target == cpu::kRa || is_tail_call || before == kLoadLinkMap;
-  return leaves ? path.return_to(path.machine[cpu::kRa]) : Step::kLost;
+  if (leaves) return path.return_to(path.machine[cpu::kRa]);
+  return link == 0 && is_from_table(path, at, target) ? Step::kCalled : Step::kLost;
 }
 
 Step step_compressed(Path& path, Address at, std::uint32_t word) {

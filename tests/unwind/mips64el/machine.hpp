@@ -5,7 +5,8 @@
 
 namespace stillpoint::testing::machine {
 
-inline constexpr Platform kPlatform;
+// A kernel reports the check that follows a division as one, but qemu 7.2 as a breakpoint.
+inline constexpr Platform kPlatform{.division_traps = false};
 inline constexpr unsigned kMarkable[] = {cpu::kS0, 17, cpu::kF24 + 1, 22, 23};
 inline constexpr Word kScratch = cpu::kT9;
 inline constexpr Word kSpare = 24;
@@ -33,9 +34,7 @@ inline Code skip_back_if_zero(Word which) { return {immediate_form(4, 0, which, 
 inline const Code kCall = {kScratch << 21 | cpu::kRa << 11 | 9, 0};
 inline const Code kReturn = {cpu::kRa << 21 | 8, 0};
 inline const Code kIllegal = {0x04170000};  // sigrie
-// Division does not trap. Compilers follow it with a trap or break of code 7, which the kernel
-// knows.
-inline const Code kDivideByZero = {7 << 16 | 0x0d};
+inline const Code kDivideByZero = kIllegal;
 
 inline Decoded decode(Address at, Word word, const Context& context) {
   const Word operation = field(word, 26, 6);
