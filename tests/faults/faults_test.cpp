@@ -199,6 +199,8 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
        (stop < emulator::rounds(1000) || rounds < emulator::rounds(100)) && !HasFailure(); ++stop) {
     std::this_thread::yield();
     WalkEnd end = WalkEnd::kNone;
+    Address first = 0;
+    Address last = 0;
     bool is_scanned = false;
     {
       const StoppedWorld world(std::chrono::seconds(30));
@@ -206,14 +208,15 @@ TEST_F(Faults, TheWorldMayStopAtAnyMoment) {
       world.inspect_threads([&](const StoppedThread& stopped) {
         if (&stopped.thread() == Thread::current()) return;
         StackWalker walker(stopped);
-        while (walker.next()) {
+        for (bool is_first = true; walker.next(); is_first = false) {
+          (is_first ? first : last) = walker.frame().ip();
         }
         end = walker.end();
       });
       world.visit_roots({[&](AddressRange roots) { is_scanned |= roots.contains(canary_at); },
                          [](Address) { return AddressRange{}; }});
     }
-    EXPECT_EQ(end, WalkEnd::kOutermost);
+    EXPECT_EQ(end, WalkEnd::kOutermost) << "from " << place_of(first) << " to " << place_of(last);
     EXPECT_TRUE(is_scanned);
   }
   done = true;

@@ -192,14 +192,19 @@ inline std::string place_of(Address address) {
 
 // On a thread of its own, with a stack that is quick to overflow.
 inline void run_on_small_stack(std::function<void()> body) {
+  static constexpr DWORD kFinished = 42;
   struct Start {
     static DWORD WINAPI run(void* function) {
-      return (*static_cast<std::function<void()>*>(function))(), 0;
+      return (*static_cast<std::function<void()>*>(function))(), kFinished;
     }
   };
   HANDLE thread =
       CreateThread(nullptr, 1 << 20, Start::run, &body, STACK_SIZE_PARAM_IS_A_RESERVATION, nullptr);
   WaitForSingleObject(thread, INFINITE);
+  DWORD code = 0;
+  GetExitCodeThread(thread, &code);
+  EXPECT_EQ(code, kFinished)
+      << "Wine ends a thread that has no stack left, and lets the rest go on";
   CloseHandle(thread);
 }
 
