@@ -203,7 +203,7 @@ TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
 #ifndef _WIN32  // There it cannot be lost.
   // A lost record means that everything was written.
   tracker.protect_old();
-  closefrom(3);
+  for (int descriptor = 3; descriptor < 1024; ++descriptor) close(descriptor);
   EXPECT_GE(tracker.find_written(WriteTracker::Rescan::kOldObjects), old.bytes);
 #endif
 }

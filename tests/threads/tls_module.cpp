@@ -9,6 +9,6 @@ namespace {
 SP_THREAD_LOCAL stillpoint::ThreadLocal<std::array<stillpoint::Address, 4096>> words;
 }  // namespace
 
-int writable_data = 1;  // Some linkers give it none otherwise.
+stillpoint::Address writable_data = 1;  // Some linkers give it none otherwise.
 
 extern "C" stillpoint::Address* last_thread_local_word() { return &words->back(); }

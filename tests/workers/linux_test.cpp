@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "libc.hpp"
 #include "threads/linux_support.hpp"
 #include "workers/support.hpp"
 
@@ -22,6 +23,7 @@ TEST(Team, WorkersBlockSignalsButAnswerSetuid) {
 }
 
 TEST(Team, CreatesNothingUnderTheLoadersLock) {
+  SKIP_WITH_MUSL("holds no lock around a walk of the modules");
   static WorkerTeam team;
   static Duty duty([] {});
   const auto inside = [](dl_phdr_info*, std::size_t, void*) {

@@ -11,6 +11,8 @@ namespace {
 
 using follow::Path;
 
+constexpr std::uint16_t kJumpThroughSlot = 0x25ff;  // lld gives the PLT no rules either.
+
 // Through a register, or through memory near one.
 bool follows_indirect_call(const Path& path) {
   return (path.read<std::uint16_t>(path.pc - 2) & 0x38ff) == 0x10ff ||
@@ -20,12 +22,18 @@ bool follows_indirect_call(const Path& path) {
 }  // namespace
 
 dwarf::Search find_other_row(RowQuery& query) {
-  if (query.module == nullptr || !os::musl::is_libc(query.module->image())) {
-    return dwarf::Search::kAbsent;
-  }
+  if (query.module == nullptr) return dwarf::Search::kAbsent;
   const Path start{follow::Machine(cpu::kStackPointer), query.module->segment_at(query.pc),
                    query.interrupted ? query.pc : query.pc + 1};
-  const auto decode = [](Path& path) { return x86_64::step(path); };
+  const bool is_in_plt =
+      query.interrupted && start.read<std::uint16_t>(start.pc) == kJumpThroughSlot;
+  if (!is_in_plt && !os::musl::is_libc(query.module->image())) return dwarf::Search::kAbsent;
+
+  // The state is where the stack pointer stood at the first call.
+  const auto decode = [&](Path& path) {
+    if (query.interrupted && path.calls == 0) path.decoder_state = path.machine.sp().offset;
+    return x86_64::step(path);
+  };
 
   // A call may never return, and then the next function's return would pass for this one's. So
   // the start of the function is the better witness, where it is known.
@@ -38,7 +46,8 @@ dwarf::Search find_other_row(RowQuery& query) {
   const auto is_plausible = [&](const Path& returned) {
     const follow::Value cfa = returned.machine.sp();
     const bool has_called = !query.interrupted || returned.calls != 0;
-    return !has_called || cfa.base != cpu::kStackPointer || cfa.offset > cpu::kEntryDepth;
+    const auto frame_bytes = static_cast<std::int32_t>(cfa.offset - returned.decoder_state);
+    return !has_called || cfa.base != cpu::kStackPointer || frame_bytes > cpu::kEntryDepth;
   };
   path = start;
   if (follow::follow_to_return(path, decode, is_plausible, query)) return dwarf::Search::kFound;

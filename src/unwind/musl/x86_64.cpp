@@ -128,6 +128,14 @@ Step compute(Path& path, const Instruction& in) {
               static_cast<std::int32_t>(in.operation == kAdd ? amount : -amount));
 }
 
+// A function may make so many checks that no run of tosses would pass them all.
+Step branch(Path& path, Address target) {
+  const auto crashes = [&](Address at) {
+    return path.read<std::uint8_t>(at) == 0xf4 || path.read<std::uint16_t>(at) == 0x0b0f;
+  };
+  return path.jump_if(crashes(path.pc) || (!crashes(target) && path.toss()), target);
+}
+
 // A switch adds its table's address to the entry just before it jumps, and one of its cases
 // follows. Any other jump through a register or memory is a call that returns for us.
 Step step_indirect(Path& path, const Instruction& in, Address at) {
@@ -151,7 +159,7 @@ Step step(Path& path) {
   if ((code & ~7U) == 0x50) return push(path, path.machine[in.extended(code, 1)]);
   if ((code & ~7U) == 0x58) return path.machine[in.extended(code, 1)] = pop(path), Step::kWentOn;
   if ((code & ~15U) == 0x70 || (code & ~15U) == (kSecondMap | 0x80) || (code & ~3U) == 0xe0) {
-    return path.jump_if(path.toss(), path.pc + in.immediate);
+    return branch(path, path.pc + in.immediate);
   }
   if (code < 0x38 && (code & 5) == 1)
     return move(path, (code & 2) != 0 ? in.reg : in.direct, kNone);

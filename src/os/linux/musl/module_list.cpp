@@ -1,5 +1,9 @@
 #include "os/linux/musl/module_list.hpp"
 
+#include <stillpoint/memory.hpp>
+
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <atomic>
 #include <climits>
@@ -30,10 +34,21 @@ const Entry* next_of(const Entry* entry) {
   return pointer_to<const Entry>(peek(address_of(&entry->map.l_next)));
 }
 
-// The executable is there from the start.
+// The vDSO, if there is one, is the last of the modules that came with the program.
+const Entry* last_initial_entry() {
+  const Address vdso = getauxval(AT_SYSINFO_EHDR);
+  const Entry* entry = first_entry();
+  while (vdso != 0 && entry != nullptr && address_of(entry->headers) - vdso >= page_size()) {
+    entry = next_of(entry);
+  }
+  return entry != nullptr ? entry : first_entry();
+}
+
 const Entry* settled_end() {
   const Entry* last = last_settled.load(std::memory_order_acquire);
-  return last != nullptr ? last : first_entry();
+  if (last != nullptr) return last;
+  const Entry* initial = last_initial_entry();
+  return last_settled.compare_exchange_strong(last, initial) ? initial : last;
 }
 
 ProgramHeaders headers_of(const Entry& entry) {
