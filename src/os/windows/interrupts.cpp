@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "os/outside_control.hpp"
+#include "os/thread_memory.hpp"
 #include "os/windows/cpu_glue.hpp"
 #include "os/windows/suspension.hpp"
 #include "os/windows/thread_table.hpp"
@@ -56,10 +57,20 @@ bool was_taken_in_kernel(const CONTEXT& context) {
          (context.ContextFlags & (CONTEXT_EXCEPTION_ACTIVE | CONTEXT_SERVICE_ACTIVE)) != 0;
 }
 
+// On its way into or out of a system call, Wine runs code of the host's that no walk can cross.
+bool was_taken_outside_windows(const CONTEXT& context) {
+  const Address ip = Context::from_signal(&context).ip();
+  return under_wine() && !is_readable({ip, ip + 1});
+}
+
 bool freeze(NativeHandle handle, CONTEXT* context) {
   if (!enter_suspension_gate()) return false;
   const bool suspended = suspend_thread(as_handle(handle), context);
   leave_suspension_gate();
+  if (suspended && was_taken_outside_windows(*context)) {
+    ResumeThread(as_handle(handle));
+    return false;
+  }
   // Far enough into its exit, a thread gives its context and goes on.
   return suspended && !(is_ending(handle) && has_ended(handle));
 }
