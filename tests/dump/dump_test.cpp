@@ -1,5 +1,6 @@
 // Dumps on request, on any system.
 #include "dump/fixtures.hpp"
+#include "emulator.hpp"
 
 namespace stillpoint::testing {
 namespace {
@@ -31,6 +32,7 @@ TEST(Dump, DescribesEveryThread) {
 }
 
 TEST(Dump, WorksInAStoppedWorld) {
+  SKIP_UNDER_QEMU("shows its own registers in /proc");
   const Sleeper stopped([] { Thread::attach(); });
   std::vector<char> buffer(1 << 20);
   if (const StoppedWorld world(std::chrono::seconds(60)); world) dump_threads(buffer);
