@@ -24,8 +24,10 @@ SystemStack current_stack(bool may_allocate);
 // The calling thread's signal stack if it is running on that, or else an empty range.
 AddressRange alternate_stack_in_use();
 
-// Where the thread was when a signal moved it to `alternate`, or zero.
-Address stack_pointer_before(AddressRange alternate, Address sp);
+// Visits where the thread was when a signal moved it to `alternate`, and perhaps where it was at
+// earlier signals.
+void visit_stack_pointer_before(AddressRange alternate, Address sp,
+                                FunctionRef<void(Address)> visit);
 
 // Whether `frames`, the live part of a stack, holds the first frame of a coroutine whose stack
 // was carved out of this one. There may then be live frames below it too.

@@ -55,10 +55,11 @@ class ThreadScanner {
                                        : thread_.declared_alternate;
     if (alternate.contains(sp)) {
       visit_frames(alternate.intersection({top, alternate.end}));
-      const Address before = os::stack_pointer_before(alternate, sp);
-      if (before != 0 && !is_on_own_stack(before) && !scan_registered_fiber(before, 0)) {
-        scan_unknown_stack(before, before - cpu::kRedZoneBytes);
-      }
+      os::visit_stack_pointer_before(alternate, sp, [this](Address before) {
+        if (before != 0 && !is_on_own_stack(before) && !scan_registered_fiber(before, 0)) {
+          scan_unknown_stack(before, before - cpu::kRedZoneBytes);
+        }
+      });
       scan_own_stack(whole_own_stack());
     } else if (scan_registered_fiber(sp, top)) {
       scan_own_stack(own_stack_left_behind());

@@ -19,8 +19,9 @@ int main() {
   delete[] array;
   if (!right_kind || GC_get_expl_freed_bytes_since_gc() < freed + 100) return 1;
   GC_set_max_heap_size(GiB);  // Half of a 32-bit address space may well be free.
+  const volatile std::size_t too_many = PTRDIFF_MAX - KiB;
   try {
-    GC_noop1(word(new char[PTRDIFF_MAX - KiB]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+    GC_noop1(word(new char[too_many]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
   } catch (const std::bad_alloc&) {
     return 0;
   }

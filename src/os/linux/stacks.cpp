@@ -39,6 +39,24 @@ SystemStack main_stack() {
   return {.bounds = {align_up(end - bytes, page_size()), end}, .is_main = true, .grows = true};
 }
 
+// On 32-bit CPUs a handler without SA_SIGINFO gets an older frame, which does not name the signal
+// stack. The two kinds differ in size, so the remains of one may lie above a live one of the other.
+constexpr bool kHasPlainFrames = sizeof(Address) == 4;
+
+bool is_plain_frame([[maybe_unused]] const ucontext_t& frame,
+                    [[maybe_unused]] AddressRange alternate) {
+#if defined(__i386__)
+  const mcontext_t& machine = frame.uc_mcontext;
+  return machine.gregs[REG_ESP] == machine.gregs[REG_UESP] &&
+         alternate.contains(address_of(machine.fpregs)) &&
+         !alternate.contains(stack_pointer_in(frame));
+#elif defined(__arm__)
+  return frame.uc_flags == 0x5ac3c35a;
+#else
+  return false;
+#endif
+}
+
 // libc puts a guard page at the far end.
 AddressRange stack_from_mapping() {
   const Address end = libc::created_stack_end();
@@ -82,8 +100,8 @@ AddressRange alternate_stack_in_use() {
 
 // The kernel records the signal stack's bounds in each frame that it builds. The outermost frame
 // is the one nearest the cold end.
-__attribute__((no_sanitize("address", "thread"))) Address
-stack_pointer_before(AddressRange alternate, Address sp) {
+__attribute__((no_sanitize("address", "thread"))) void visit_stack_pointer_before(
+    AddressRange alternate, Address sp, FunctionRef<void(Address)> visit) {
   // Only the general registers: what follows them may be shorter than its declaration.
   constexpr std::size_t kBytesRead =
       offsetof(ucontext_t, uc_mcontext) + std::min(sizeof(mcontext_t), 33 * sizeof(Address));
@@ -92,10 +110,12 @@ stack_pointer_before(AddressRange alternate, Address sp) {
     const auto* frame = pointer_to<const ucontext_t>(at);
     if (address_of(frame->uc_stack.ss_sp) == alternate.begin &&
         frame->uc_stack.ss_size == alternate.size() && frame->uc_link == nullptr) {
-      return stack_pointer_in(*frame);
+      visit(stack_pointer_in(*frame));
+      if (!kHasPlainFrames) return;
+    } else if (is_plain_frame(*frame, alternate)) {
+      visit(stack_pointer_in(*frame));
     }
   }
-  return 0;
 }
 
 __attribute__((no_sanitize("address", "thread"), noinline)) bool holds_carved_stack(

@@ -56,7 +56,7 @@ void visit_copy(AddressRange range, RangeVisitor visit) {
 
 // There are no signal stacks, no makecontext, and no fake frames.
 AddressRange alternate_stack_in_use() { return {}; }
-Address stack_pointer_before(AddressRange, Address) { return 0; }
+void visit_stack_pointer_before(AddressRange, Address, FunctionRef<void(Address)>) {}
 bool holds_carved_stack(AddressRange) { return false; }
 void* current_fake_stack() { return nullptr; }
 void visit_fake_frames(void*, AddressRange, RangeVisitor) {}
