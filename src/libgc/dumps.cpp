@@ -83,8 +83,8 @@ void GC_dump_finalization() {
 
 // The slots that other threads have claimed cannot be read while those threads run.
 void GC_print_free_list(int kind, std::size_t granules) {
-  if (granules == 0 || granules > kMaxSmallBytes / kGranuleBytes) return;
-  const std::size_t size_class = class_for(granules * kGranuleBytes);
+  if (granules == 0 || granules > kMaxSmallBytes / GC_GRANULE_BYTES) return;
+  const std::size_t size_class = class_for(align_up(granules * GC_GRANULE_BYTES, kGranuleBytes));
   const std::size_t bytes = kSizeClasses[size_class].bytes;
   const auto print = [](Address slot) { dump_stream.print("free slot ", Hex{slot}); };
   if (ThreadCache* cache = ThreadCache::current()) {

@@ -1,4 +1,5 @@
 #include "heap/heap.hpp"
+#include "platform.hpp"
 
 #include <gtest/gtest.h>
 
@@ -127,8 +128,10 @@ TEST_F(HeapTest, ANarrowHeapFillsTheAddressSpaceButLeavesSomeToOthers) {
     }
   }
   EXPECT_GT(heap->occupied_bytes(), std::size_t{1} << 30);
-  EXPECT_TRUE(std::ranges::any_of(
-      objects, [&](AddressRange object) { return object.begin < space.base(); }));
+  // Under Wine the heap starts so low that what lies beneath it is the others' share.
+  EXPECT_TRUE(kOnWindows || std::ranges::any_of(objects, [&](AddressRange object) {
+                return object.begin < space.base();
+              }));
   for (const AddressRange object : objects)
     ASSERT_EQ(space.find_start(object.end - 1), object.begin);
   constexpr std::size_t kOthers = 100 << 20;

@@ -262,7 +262,7 @@ TEST(Allocation, AlignedObjectsLiveByTheirAlignedAddress) {
     EXPECT_EQ(word(object) % alignment, 0u);
     EXPECT_TRUE(filled_with(object, 100, 0));
   }
-  EXPECT_EQ(GC_posix_memalign(static_slots, 4, 8), EINVAL);
+  EXPECT_EQ(GC_posix_memalign(static_slots, sizeof(void*) / 2, 8), EINVAL);
   EXPECT_EQ(GC_posix_memalign(static_slots, 24, 8), EINVAL);
   const Batch aligned([](std::size_t index, char* object) { static_slots[index] = object; }, 40,
                       [](std::size_t bytes) { return GC_memalign(256, bytes); });
@@ -626,8 +626,10 @@ TEST(Kinds, TypedObjectsAreScannedByTheirLayout) {
 TEST(Kinds, TypedArraysRepeatTheirLayout) {
   GC_INIT();
   const GC_descr element = layout_of({1}, 3);
-  expect_layout([&] { return GC_calloc_explicitly_typed(4, 24, element); }, {1, 4, 10}, {0, 11});
-  expect_layout([&] { return GC_calloc_explicitly_typed(999, 24, element); }, {1, 2995}, {3, 2996});
+  expect_layout([&] { return GC_calloc_explicitly_typed(4, 3 * sizeof(void*), element); },
+                {1, 4, 10}, {0, 11});
+  expect_layout([&] { return GC_calloc_explicitly_typed(999, 3 * sizeof(void*), element); },
+                {1, 2995}, {3, 2996});
 }
 
 int new_kind(GC_word descriptor, int add_size = 0) {
@@ -637,9 +639,10 @@ int new_kind(GC_word descriptor, int add_size = 0) {
 TEST(Kinds, EveryFormOfDescriptorIsHonoured) {
   GC_INIT();
   constexpr GC_word word_2 = GC_word{1} << (GC_WORDSZ - 3) | GC_DS_BITMAP;
-  const int by_length = new_kind(16 | GC_DS_LENGTH), whole = new_kind(GC_DS_LENGTH, 1);
-  const int by_bitmap = new_kind(word_2), by_object = new_kind(8 | GC_DS_PER_OBJECT);
-  const int by_type = new_kind(GC_word{GC_DS_PER_OBJECT} - 8 - GC_INDIR_PER_OBJ_BIAS);
+  const int by_length = new_kind(2 * sizeof(void*) | GC_DS_LENGTH),
+            whole = new_kind(GC_DS_LENGTH, 1);
+  const int by_bitmap = new_kind(word_2), by_object = new_kind(sizeof(void*) | GC_DS_PER_OBJECT);
+  const int by_type = new_kind(GC_word{GC_DS_PER_OBJECT} - sizeof(void*) - GC_INDIR_PER_OBJ_BIAS);
   static const GC_word type[] = {0, word_2};
   const auto with_word = [](int kind, std::size_t slot, GC_word value) {
     void* object = GC_generic_malloc(40, kind);

@@ -2,7 +2,7 @@
 #include "windows/support.hpp"
 
 #include <atomic>
-#include <optional>
+#include <memory>
 #include <thread>
 
 #include "libgc/batch.hpp"
@@ -16,9 +16,9 @@ namespace {
 using namespace windows_test;
 
 // Makes a batch, of which the result is the only root.
-void* boxed(std::optional<Batch>& batch) {
+void* boxed(std::unique_ptr<Batch>& batch) {
   void** box = new_slots(batch_size);
-  batch.emplace(box);
+  batch = std::make_unique<Batch>(box);
   return box;
 }
 
@@ -41,7 +41,7 @@ TEST(WindowsThreads, AnArgumentIsARootUntilTheThreadRuns) {
             GC_beginthreadex(nullptr, 0, hold_argument<unsigned>, box, CREATE_SUSPENDED, nullptr));
       }};
   for (const auto& create : creators) {
-    std::optional<Batch> batch;
+    std::unique_ptr<Batch> batch;
     HANDLE thread = nullptr;
     without_traces([&] { thread = create(boxed(batch)); });
     EXPECT_TRUE(survives(*batch));
@@ -52,7 +52,7 @@ TEST(WindowsThreads, AnArgumentIsARootUntilTheThreadRuns) {
 }
 
 TEST(WindowsThreads, APthreadsResultIsARootUntilItIsJoinedOrDetached) {
-  static std::optional<Batch> batch;
+  static std::unique_ptr<Batch> batch;
   for (const bool joins : {true, false}) {
     pthread_t thread{};
     ASSERT_EQ(GC_pthread_create(&thread, nullptr, [](void*) { return boxed(batch); }, nullptr), 0);
@@ -65,7 +65,7 @@ TEST(WindowsThreads, APthreadsResultIsARootUntilItIsJoinedOrDetached) {
 
 TEST(WindowsThreads, ATerminatedOneIsForgotten) {
   static Rendezvous rendezvous;
-  static std::optional<Batch> batch;
+  static std::unique_ptr<Batch> batch;
   const auto body = [](void*) WINAPI -> DWORD {
     void* volatile box = boxed(batch);
     rendezvous.wait();

@@ -5,6 +5,7 @@
 
 #include <tlhelp32.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
@@ -16,7 +17,7 @@ namespace windows_test {
 
 template <typename Function>
 Function* function_in(HMODULE module, const char* name) {
-  return reinterpret_cast<Function*>(reinterpret_cast<void*>(GetProcAddress(module, name)));
+  return std::bit_cast<Function*>(GetProcAddress(module, name));
 }
 
 inline bool under_wine() {

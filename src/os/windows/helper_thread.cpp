@@ -90,7 +90,9 @@ bool HelperThread::start(void (*body)(void*), void* argument, const char* name,
   const LastErrorKept kept;
   void* memory = stuck_count == 0 ? HeapAlloc(GetProcessHeap(), 0, sizeof(Life)) : nullptr;
   if (memory == nullptr) return false;
-  Life& life = *new (memory) Life{.body = body, .argument = argument};
+  body_ = body;
+  argument_ = argument;
+  Life& life = *new (memory) Life{.body = body_, .argument = argument_};
   DWORD id = 0;
   life.thread =
       CreateThread(nullptr, stack_bytes, run_helper, &life, STACK_SIZE_PARAM_IS_A_RESERVATION, &id);

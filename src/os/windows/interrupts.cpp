@@ -115,8 +115,9 @@ bool may_freeze(const InterruptState&, Urgency) { return true; }
 
 void wait_serving_libc(FunctionRef<void()> wait) { wait(); }
 
+// There are no handlers to hold off.
 InterruptsHeld::InterruptsHeld() : saved_{} {}
-InterruptsHeld::~InterruptsHeld() = default;
+InterruptsHeld::~InterruptsHeld() { static_cast<void>(saved_); }
 
 }  // namespace os
 

@@ -31,8 +31,9 @@ bool is_vacant(AddressRange part) {
   if (is_reserved(unit)) {
     return os::all_regions(part, [](const Region& region) { return region.state == MEM_RESERVE; });
   }
+  // In a 32-bit process Wine calls much reserved that is not, so only trying will tell.
   const Region region(unit * kUnitBytes);
-  return unit != 0 && region.state == MEM_FREE && region.range.size() >= kUnitBytes;
+  return unit != 0 && (region.state == MEM_FREE || region.state == MEM_RESERVE);
 }
 
 bool reserve_unit(std::size_t unit) {
@@ -44,6 +45,25 @@ bool reserve_unit(std::size_t unit) {
   }
   reserved_units[unit / 32].fetch_or(std::uint32_t{1} << unit % 32);
   return true;
+}
+
+// A caller that slides a long range along meets each obstacle many times, so the last is tried
+// first.
+bool reserve_vacant(AddressRange range) {
+  static constinit std::atomic<std::size_t> obstacle{0};
+  const auto reserve_all = [](AddressRange wanted) {
+    return os::in_each_unit(wanted, [&](AddressRange part) {
+      if (is_vacant(part) && reserve_unit(part.begin / kUnitBytes)) return true;
+      obstacle = part.begin / kUnitBytes;
+      os::unmap_placed_pages({wanted.begin, part.begin});
+      return false;
+    });
+  };
+  const AddressRange suspect =
+      range.intersection({obstacle * kUnitBytes, (obstacle + 1) * kUnitBytes - 1});
+  if (!reserve_all(suspect)) return false;
+  if (!suspect.empty()) os::unmap_placed_pages(suspect);
+  return reserve_all(range);
 }
 
 bool commit(AddressRange range, DWORD protection) {
@@ -87,25 +107,26 @@ bool commit_pages(AddressRange range) {
 
 Placement map_pages_at(AddressRange range, PageAccess access) {
   const os::LastErrorKept kept;
-  if (!os::in_each_unit(range, is_vacant)) return Placement::kOccupied;
+  if (!reserve_vacant(range)) return Placement::kOccupied;
   const DWORD protection =
       access == PageAccess::kReadWriteExecute ? PAGE_EXECUTE_READWRITE : PAGE_READWRITE;
-  Placement result = Placement::kMapped;
-  os::in_each_unit(range, [&](AddressRange part) {
-    if (!reserve_unit(part.begin / kUnitBytes)) {
-      result =
-          GetLastError() == ERROR_INVALID_ADDRESS ? Placement::kOccupied : Placement::kNoMemory;
-    } else if (!commit(part, protection)) {
-      result = Placement::kNoMemory;
-    }
-    if (result != Placement::kMapped) os::unmap_placed_pages({range.begin, part.end});
-    return result == Placement::kMapped;
-  });
-  return result;
+  if (os::in_each_unit(range, [&](AddressRange part) { return commit(part, protection); })) {
+    return Placement::kMapped;
+  }
+  os::unmap_placed_pages(range);
+  return Placement::kNoMemory;
 }
 
 // The system hands out the lowest addresses that fit, and loads modules near the top.
 AddressRange find_vacant_range(std::size_t bytes) {
+  if constexpr (sizeof(Address) == 4) {
+    // There is no room for chance, and fewer integers look like high addresses.
+    if (void* top =
+            VirtualAlloc(nullptr, bytes + kUnitBytes, MEM_RESERVE | MEM_TOP_DOWN, PAGE_NOACCESS)) {
+      VirtualFree(top, 0, MEM_RELEASE);
+      return AddressRange::of(pointer_to(align_up(address_of(top), kUnitBytes)), bytes);
+    }
+  }
   const AddressRange free = largest_free_region();
   const std::size_t rounded = align_up(bytes, kUnitBytes);
   if (rounded >= free.size()) return {free.begin, free.begin + std::min(bytes, free.size())};
