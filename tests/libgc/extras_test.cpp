@@ -476,7 +476,8 @@ TEST(Cpp, PlacementChoosesTheKind) {
   EXPECT_EQ(kind_at(new (PointerFreeNoGC) Node), 3);
   GC_set_warn_proc(GC_ignore_warn_proc);
   GC_set_max_heap_size(GiB);  // Half of a 32-bit address space may well be free.
-  EXPECT_THROW(GC_reachable_here(new (UseGC) char[PTRDIFF_MAX - KiB]), std::bad_alloc);
+  const volatile std::size_t too_many = PTRDIFF_MAX - KiB;
+  EXPECT_THROW(GC_reachable_here(new (UseGC) char[too_many]), std::bad_alloc);
 }
 
 TEST(Cpp, DestructorsAndCleanUpsRunOnce) {
