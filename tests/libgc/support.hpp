@@ -71,7 +71,13 @@ inline bool filled_with(const void* memory, std::size_t bytes, unsigned char val
 }
 
 // Erases the pointers that finished calls left in scratch registers and beyond the caller's frame.
-[[gnu::noinline, gnu::zero_call_used_regs("all")]] inline void scrub_stack() {
+#ifdef __mips__
+[[gnu::zero_call_used_regs("all-gpr")]]  // GCC 12 crashes on the others.
+#else
+[[gnu::zero_call_used_regs("all")]]
+#endif
+[[gnu::noinline]] inline void
+scrub_stack() {
   char area[16 * KiB];
   explicit_bzero(area, sizeof area);
 }
