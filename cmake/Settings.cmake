@@ -75,6 +75,9 @@ function(stillpoint_add_objects name)
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fasynchronous-unwind-tables;-fno-semantic-interposition;-fno-plt>"
     "$<$<COMPILE_LANGUAGE:C,CXX>:-ftls-model=initial-exec>")
+  if(STILLPOINT_ZIG)  # A dump knows only the stack pointer of a thread that is parked in a stop.
+    target_compile_options(${name} PRIVATE -fomit-frame-pointer)
+  endif()
   # Unoptimised, the standard headers keep range checks that call into libstdc++.
   target_compile_options(${name} PRIVATE "$<$<CONFIG:Debug>:-O1>" "$<$<CONFIG:>:-O2;-DNDEBUG>")
 endfunction()
