@@ -201,6 +201,10 @@ Plan Policy::plan(const Limits& limits) const {
   plan.max_allocation =
       paces && minor ? young : std::max(until_full, paces ? 0 : kSmallestAllowance);
   if (minors_ > 0) plan.max_allocation = std::min(plan.max_allocation, epoch_left);
+  for (std::size_t* bytes :
+       {&plan.min_allocation, &plan.max_allocation, &plan.max_finalizable_allocation}) {
+    *bytes = std::max(*bytes, limits.min_allowance);
+  }
   plan.runway = std::max(runway, kSmallestAllowance);
   plan.expected_stop = duration_cast<nanoseconds>(!minor        ? expected_full_stop()
                                                   : minors_ > 0 ? minor_cost_

@@ -80,6 +80,17 @@ Totals simulate(const Program& program, Limits limits = {}) {
 
 constexpr Limits kFullOnly{.mode = Mode::kFull};
 
+TEST(Policy, NothingBeginsBeforeTheProgramsMinimumEvenWhenStopsAreLong) {
+  Limits limits;
+  limits.can_track = true;
+  limits.min_allowance = 40 * kMiB;
+  Policy policy;
+  policy.record({.stopped_time = 200ms, .young_survival = 0.01, .traced = 50 * kMiB}, limits);
+  const Plan plan = policy.plan(limits);
+  EXPECT_GE(plan.min_allocation, limits.min_allowance);
+  EXPECT_GE(plan.max_allocation, limits.min_allowance);
+}
+
 TEST(Policy, UsesMinorCollectionsWhereTheyPay) {
   const Totals totals = simulate({});
   EXPECT_GT(totals.minors, 10 * totals.fulls);

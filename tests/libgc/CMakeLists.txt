@@ -95,7 +95,7 @@ foreach(mode IN LISTS modes)
   set(pinned ${verified} STILLPOINT_MODE=${mode})
   # A pinned mode decides for itself when to begin.
   libgc_test(conformance.${mode} stillpoint ENVIRONMENT ${pinned}
-             COMMAND libgc_conformance --gtest_filter=-Control.*Put*Off*)
+             COMMAND libgc_conformance --gtest_filter=-Control.*PutsOff*)
   if(NOT mode STREQUAL full)
     libgc_test(generations.${mode} stillpoint ENVIRONMENT ${pinned}
                COMMAND libgc_robustness --gtest_filter=Generations*:Soak.*)

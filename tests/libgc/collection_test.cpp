@@ -272,8 +272,6 @@ TEST(Control, AProgramWithoutThreadsMayCallInWhileHoldingTheLock) {
 }
 
 TEST(Control, AutomaticCollectionCanBeTurnedOffOrPutOff) {
-  // Where a stop is slow, as under an emulator, the next collection would be begun early.
-  setenv("STILLPOINT_MODE", "full", 1);
   GC_INIT();
   GC_word before = GC_get_gc_no();
   GC_set_disable_automatic_collection(1);
