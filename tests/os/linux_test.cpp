@@ -12,7 +12,7 @@
 
 #include "os/linux/cgroup.hpp"
 #include "os/linux/text_file.hpp"
-#include "threads/support.hpp"
+#include "threads/linux_support.hpp"
 
 namespace stillpoint::test {
 namespace {

@@ -142,6 +142,7 @@ TEST(Waits, ACrowdOnOneWordIsWokenInTheNumbersAskedFor) {
   std::atomic<std::uint32_t> word = 0;
   std::atomic<int> asleep = 0;
   std::vector<std::jthread> crowd;
+  crowd.reserve(kCount);
   for (int index = 0; index < kCount; ++index) {
     crowd.emplace_back([&] {
       ++asleep;

@@ -28,8 +28,9 @@ class Sleeper {
       EXPECT_EQ(read(pipe_[0], &byte, 1), 0) << "the dump disturbed a system call";
     });
     // Under qemu the number is that of the machine that runs it.
-    for (long call = -1; emulator::kInUse ? call != 0 : call != SYS_read;
-         std::this_thread::yield()) {
+    constexpr long kHostsReadCall = 0;
+    const long read_call = emulator::kInUse ? kHostsReadCall : SYS_read;
+    for (long call = -1; call != read_call; std::this_thread::yield()) {
       if (!(std::ifstream("/proc/self/task/" + std::to_string(id_) + "/syscall") >> call))
         call = -1;
     }
