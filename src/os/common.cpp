@@ -3,6 +3,8 @@
 #include <stillpoint/sync.hpp>
 #include <stillpoint/system.hpp>
 
+#include "cpu/word_filter.hpp"
+#include "os/thread_memory.hpp"
 #include "os/threads.hpp"
 
 namespace stillpoint {
@@ -29,6 +31,13 @@ void ForkDetector::catch_up(FunctionRef<void()> reset) {
     seen_.store(generation, std::memory_order_release);
   }
   while (seen_.load(std::memory_order_acquire) != generation) yield_cpu();
+}
+
+AddressRange os::copy_words(AddressRange readable, Address* to) {
+  for (std::size_t i = 0; i < readable.size() / sizeof(Address); ++i) {
+    to[i] = cpu::racy_word_at(readable.begin + i * sizeof(Address));
+  }
+  return AddressRange::of(to, readable.size());
 }
 
 unsigned os::cached_cpu_count() {

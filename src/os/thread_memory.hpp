@@ -41,6 +41,10 @@ AddressRange mapping_around(Address address);
 // Visits copies of as much of `range` as is readable, for memory that may vanish meanwhile.
 void visit_copy(AddressRange range, RangeVisitor visit);
 
+// For visit_copy, where the system will not do the copying. Even then the visitor must get a copy:
+// the range may take in a buffer of the visitor's own, which moves as it grows.
+AddressRange copy_words(AddressRange readable, Address* to);
+
 // The thread-locals of the modules loaded at start-up, and the values of thread-specific keys.
 // Leaves out what lies in `scanned`.
 void visit_static_thread_locals(NativeHandle thread, AddressRange scanned, RangeVisitor visit);

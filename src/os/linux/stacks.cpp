@@ -191,7 +191,8 @@ void visit_copy(AddressRange range, RangeVisitor visit) {
     if (copied > 0) {
       visit(AddressRange::of(words, copied));
     } else if (copied != -EFAULT && is_readable(piece)) {
-      visit(piece);  // A sandbox or an emulator refuses the call.
+      // A sandbox or an emulator refuses the call.
+      visit(copy_words(piece, words));
     } else {
       return;
     }

@@ -44,7 +44,7 @@ void visit_copy(AddressRange range, RangeVisitor visit) {
                             nullptr) != 0) {
         visit(AddressRange::of(words, piece.size()));
       } else if (is_readable(piece)) {
-        visit(piece);  // Wine needs ptrace for the call.
+        visit(copy_words(piece, words));  // Wine needs ptrace for the call.
       } else {
         return false;
       }
