@@ -1,6 +1,7 @@
 #include <stillpoint/frame_rules.hpp>
 
 #include <cstdlib>
+#include <utility>
 
 #include "cpu/unwinding.hpp"
 #include "unwind/byte_writer.hpp"
@@ -114,7 +115,7 @@ void FrameRules::saved(std::size_t at, unsigned which, std::ptrdiff_t offset_fro
   std::ptrdiff_t& depth = now_.saved_depth[which];
   if (depth != 0 || !require(is_small(offset_from_sp), "an offset is over 512 MiB")) return;
   depth = now_.sp_depth - offset_from_sp;
-  const bool is_in_linkage = depth < 0 && depth > -std::ptrdiff_t{cpu::kLinkageBytes};
+  const bool is_in_linkage = depth < 0 && std::cmp_less(-depth, cpu::kLinkageBytes);
   require((depth > cpu::kEntryDepth || is_in_linkage) && depth % kWord == 0,
           "a register is saved outside the frame, or not on a word boundary");
   emit([&](dwarf::ByteWriter& out) {

@@ -292,6 +292,10 @@ TEST(Handshake, CanRedirectAThread) {
   const auto redirect = [&](const StoppedThread& stopped) {
     Context context = stopped.context();
     context.set_ip(reinterpret_cast<Address>(elsewhere));
+    // On PowerPC and MIPS a function expects its own address in one of these.
+    for (const unsigned number : {12, 25}) {
+      if (number < cpu::kRegisterCount) context.set(number, context.ip());
+    }
     context.set_sp(align_down(context.stack_top(), 16) - sizeof(Address));
     EXPECT_TRUE(stopped.set_context(context));
   };

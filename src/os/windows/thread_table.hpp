@@ -43,6 +43,7 @@ const ThreadEnvironment* environment_of(HANDLE thread);
 
 template <typename Answer>
 bool query_thread(HANDLE thread, int question, Answer& answer) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the header names only a few.
   return NT_SUCCESS(NtQueryInformationThread(thread, static_cast<THREADINFOCLASS>(question),
                                              &answer, sizeof answer, nullptr));
 }

@@ -61,7 +61,7 @@ ThreadName thread_name(NativeId id) {
   struct {
     UNICODE_STRING text;
     wchar_t room[512];
-  } description;
+  } description{};
   ThreadName name = {};
   if (with_thread(id, [&](HANDLE it) { return query_thread(it, kNameInformation, description); })) {
     to_utf8(text_of(description.text), name);

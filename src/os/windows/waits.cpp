@@ -92,6 +92,6 @@ void os::sleep_for(nanoseconds time) {
 
 // Windows has no cancellation.
 CancellationHeld::CancellationHeld() = default;
-CancellationHeld::~CancellationHeld() = default;
+CancellationHeld::~CancellationHeld() {}  // Windows has no cancellation.
 
 }  // namespace stillpoint

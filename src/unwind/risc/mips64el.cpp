@@ -77,7 +77,7 @@ Step step(Path& path) {
   const bool is_indirect = in.operation == 0 && in.function / 2 == 4;
   const bool tests_sign = in.operation == 1 && field(in.target, 2, 2) == 0;
   if (!is_indirect && !tests_sign && (in.operation & ~0x13U) != 4 &&
-      !(in.operation == 0x11 && in.source == 8)) {
+      (in.operation != 0x11 || in.source != 8)) {
     return in.operation / 2 == 1 ? Step::kLost : step_plain(path, in);  // j, jal: not in PIC.
   }
 

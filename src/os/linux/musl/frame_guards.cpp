@@ -3,8 +3,6 @@
 
 #include "os/linux/musl/frame_guards.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <new>
 
@@ -13,27 +11,37 @@
 #include "os/threads.hpp"
 
 namespace stillpoint::os {
+
+// The ABI behind musl's pthread_cleanup_push and pthread_cleanup_pop.
+struct Handler {
+  void (*function)(void*);
+  void* argument;
+  Handler* next;
+};
+void push_handler(Handler*, void (*)(void*), void*) __asm__("_pthread_cleanup_push");
+void pop_handler(Handler*, int run) __asm__("_pthread_cleanup_pop");
+
 namespace {
 
 constexpr std::size_t kStackPointerInJumpBuffer = 6;
 
 struct SealedHandler {
-  __ptcb handler;
+  Handler handler;
   Address seal;
 };
 static_assert(sizeof(SealedHandler) <= sizeof(FrameGuard));
 
 // Null if the newest handler is the program's, or there is none.
 SealedHandler* newest_guard() {
-  __ptcb probe;
-  _pthread_cleanup_push(&probe, [](void*) {}, nullptr);
-  _pthread_cleanup_pop(&probe, /*run=*/0);
-  auto* guard = reinterpret_cast<SealedHandler*>(probe.__next);
+  Handler probe;
+  push_handler(&probe, [](void*) {}, nullptr);
+  pop_handler(&probe, /*run=*/0);
+  auto* guard = reinterpret_cast<SealedHandler*>(probe.next);
   return guard != nullptr && guard->seal == ~address_of(guard) ? guard : nullptr;
 }
 
 void unseal_and_pop(SealedHandler& guard, bool run) {
-  _pthread_cleanup_pop(&guard.handler, run ? 1 : 0);
+  pop_handler(&guard.handler, run ? 1 : 0);
   *static_cast<volatile Address*>(&guard.seal) = 0;
 }
 
@@ -51,7 +59,7 @@ void leave_frames_up_to(Address sp) {
 
 void arm(FrameGuard& guard, void (*on_left)(void*), void* argument) {
   auto* sealed = new (&guard) SealedHandler{{}, ~address_of(&guard)};
-  _pthread_cleanup_push(&sealed->handler, on_left, argument);
+  push_handler(&sealed->handler, on_left, argument);
 }
 
 void disarm(FrameGuard& guard) {
@@ -63,7 +71,7 @@ extern "C" void stillpoint_long_jump(std::jmp_buf target, int value) {
   if (unwrapped.load(std::memory_order_relaxed) == 0) {
     unwrapped.store(musl::libc_export("longjmp"), std::memory_order_relaxed);
   }
-  leave_frames_up_to(target->__jb[kStackPointerInJumpBuffer]);
+  leave_frames_up_to(reinterpret_cast<const Address*>(target)[kStackPointerInJumpBuffer]);
   reinterpret_cast<decltype(&longjmp)>(unwrapped.load(std::memory_order_relaxed))(target, value);
   __builtin_unreachable();
 }
