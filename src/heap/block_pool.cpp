@@ -65,13 +65,12 @@ std::optional<BlockRun> BlockPool::take(std::size_t count, std::size_t resident_
   if (!first) {
     std::size_t free_at_top = 0;
     while (free_at_top < free_.size() && free_.test(free_.size() - 1 - free_at_top)) ++free_at_top;
+    const std::size_t may_add =
+        std::max(resident_limit / kBlockBytes, resident_blocks_) - resident_blocks_;
     // The second try is for a new piece that does not join the top.
     for (const std::size_t missing : {count - free_at_top, count}) {
-      if (missing > resident_limit / kBlockBytes -
-                        std::min(resident_limit / kBlockBytes, resident_blocks_) ||
-          !grow(missing))
-        break;
-      if ((first = find_run(count))) break;
+      if (first || missing > may_add || !grow(missing)) break;
+      first = find_run(count);
     }
   }
   return first ? take_at(*first, count, resident_limit, density) : std::nullopt;

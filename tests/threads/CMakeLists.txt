@@ -13,6 +13,9 @@ set_target_properties(threads_tls_module PROPERTIES
 add_dependencies(threads_test threads_tls_module)
 target_compile_definitions(threads_test PRIVATE
   STILLPOINT_TLS_MODULE="$<TARGET_FILE:threads_tls_module>")
+if(NOT WIN32)
+  target_link_options(threads_test PRIVATE "LINKER:-z,relro")  # Not the default on MIPS.
+endif()
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   target_compile_definitions(threads_test PRIVATE STILLPOINT_TEST_TSAN)
 endif()

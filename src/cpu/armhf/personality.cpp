@@ -10,9 +10,8 @@ _Unwind_Reason_Code stillpoint_unwind_region(int version, _Unwind_Action actions
                                              _Unwind_Exception_Class, _Unwind_Exception*,
                                              _Unwind_Context*);
 [[gnu::visibility("hidden")]] extern const char stillpoint_region_return[];
+[[gnu::weak]] _Unwind_Reason_Code __gnu_unwind_frame(_Unwind_Control_Block*, _Unwind_Context*);
 }
-
-#pragma weak __gnu_unwind_frame
 
 namespace stillpoint {
 namespace {
@@ -42,7 +41,7 @@ extern "C" _Unwind_Reason_Code stillpoint_region_personality(_Unwind_State state
   const bool is_forced = (state & _US_FORCE_UNWIND) != 0;
   const int actions =
       (is_unwinding ? _UA_CLEANUP_PHASE : _UA_SEARCH_PHASE) | (is_forced ? _UA_FORCE_UNWIND : 0);
-  stillpoint_unwind_region(1, actions, {}, exception, context);
+  stillpoint_unwind_region(1, static_cast<_Unwind_Action>(actions), {}, exception, context);
 
   const volatile auto step = &__gnu_unwind_frame;
   const _Unwind_Reason_Code stepped =

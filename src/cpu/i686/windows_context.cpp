@@ -59,6 +59,7 @@ void Context::apply_to_signal(void* system_context) const {
 
 namespace os {
 
+// NOLINTNEXTLINE(misc-redundant-expression): each flag includes that of the architecture.
 const DWORD kRegisterFlags = CONTEXT_CONTROL | CONTEXT_INTEGER | CONTEXT_EXTENDED_REGISTERS;
 const DWORD kExtendedStateFlag = CONTEXT_i386 | 0x40;
 
