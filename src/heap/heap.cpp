@@ -185,6 +185,7 @@ bool Heap::claim_slots(KindId kind, std::size_t size_class, std::size_t max_slot
 
 std::optional<LargeBlock> Heap::claim_large(KindId kind, std::size_t bytes,
                                             std::size_t resident_limit) {
+  if (bytes > kMaxObjectBytes) return std::nullopt;
   const std::optional<BlockRun> run = open_span(kind, bytes, resident_limit);
   if (!run) return std::nullopt;
   const std::size_t head = run->first;
@@ -199,6 +200,7 @@ std::optional<LargeBlock> Heap::claim_large(KindId kind, std::size_t bytes,
 
 std::optional<LargeBlock> Heap::extend_large(const Object& object, std::size_t bytes,
                                              std::size_t resident_limit) {
+  if (bytes > kMaxObjectBytes) return std::nullopt;
   const std::size_t head = space_.block_at(object.start);
   Span& span = space_.span(head);
   const std::size_t old_blocks = span.blocks;

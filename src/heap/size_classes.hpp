@@ -19,6 +19,9 @@ inline constexpr std::size_t kMaxSlotsPerSpan = kBlockBytes / kGranuleBytes;
 inline constexpr std::size_t kMaxTinyBytes = 256;
 inline constexpr std::size_t kMaxSmallBytes = std::size_t{40} << 10;
 
+// Requests saturate just above this, where a 32-bit address space might still have room for them.
+inline constexpr std::size_t kMaxObjectBytes = PTRDIFF_MAX;
+
 constexpr std::size_t granules_for(std::size_t bytes) {
   return (bytes + kGranuleBytes - 1) / kGranuleBytes;
 }

@@ -71,7 +71,7 @@ class ThreadCache {
   // The bytes that an object of a collectable kind needs for a request, in whole granules. It
   // saturates, so an absurd request stays absurd.
   std::size_t padded(std::size_t bytes) const {
-    return align_down(std::min<std::size_t>(bytes, PTRDIFF_MAX) + cursors_.rounding, kGranuleBytes);
+    return align_down(std::min(bytes, kMaxObjectBytes) + cursors_.rounding, kGranuleBytes);
   }
 
   void* take(KindId kind, std::size_t size_class) {

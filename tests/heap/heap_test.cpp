@@ -44,7 +44,9 @@ TEST(SizeClasses, ReciprocalsDivideExactlyWithinASpan) {
 TEST_F(HeapTest, ThePoolHandsOutTheLowestRunThatFits) {
   ASSERT_TRUE(pool.map_at_least(std::size_t{256} << 20));
   std::vector<bool> used(space.block_count());
-  used[0] = true;
+  for (std::size_t block = 0; block < used.size(); ++block) {
+    used[block] = block == 0 || !pool.free_blocks().test(block);  // There may be holes.
+  }
   std::vector<std::pair<std::size_t, std::size_t>> runs;
   std::mt19937 random(1);
   for (int turn = 0; turn < 5000; ++turn) {
