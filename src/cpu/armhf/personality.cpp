@@ -41,6 +41,7 @@ extern "C" _Unwind_Reason_Code stillpoint_region_personality(_Unwind_State state
   const bool is_forced = (state & _US_FORCE_UNWIND) != 0;
   const int actions =
       (is_unwinding ? _UA_CLEANUP_PHASE : _UA_SEARCH_PHASE) | (is_forced ? _UA_FORCE_UNWIND : 0);
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): they are flags.
   stillpoint_unwind_region(1, static_cast<_Unwind_Action>(actions), {}, exception, context);
 
   const volatile auto step = &__gnu_unwind_frame;

@@ -18,8 +18,8 @@ namespace stillpoint::os {
 
 // The result, or minus the error number. errno keeps its value.
 long system_call(long number, auto... arguments) {
-  static_assert(((sizeof(decltype(arguments)) <= sizeof(long)) && ...),
-                "each argument must fit a register");
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of a pointer is meant.
+  static_assert(((sizeof arguments <= sizeof(long)) && ...), "each argument must fit a register");
   const int saved_errno = errno;
   long result = syscall(number, arguments...);
   if (result == -1) result = -errno;
