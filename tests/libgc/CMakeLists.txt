@@ -61,8 +61,12 @@ set(conformance heap_test.cpp collection_test.cpp extras_test.cpp ${STILLPOINT_O
 libgc_program(conformance own ${conformance})
 libgc_program(shadow_model own shadow_model.cpp)
 libgc_program(global_new own global_new.cpp)
-target_link_libraries(libgc_conformance PRIVATE ${link}gctba)
-target_link_libraries(libgc_global_new PRIVATE ${link}gccpp)
+# zig gives each shared library a C++ runtime of its own, whose exceptions no other can catch.
+if(STILLPOINT_LIBC STREQUAL musl)
+  set(linked_in _objects)
+endif()
+target_link_libraries(libgc_conformance PRIVATE ${link}gctba${linked_in})
+target_link_libraries(libgc_global_new PRIVATE ${link}gccpp${linked_in})
 
 configure_file(c89.c cxx11.cpp COPYONLY)
 libgc_program(c89 own c89.c)
