@@ -64,10 +64,11 @@ void block_all_signals(sigset_t* old = nullptr) {
 }
 
 std::optional<HardwareFault::Cause> cause_of(int signal, const siginfo_t& info) {
+  if (!is_from_instruction(info)) return std::nullopt;
+  if (signal == SIGILL) return HardwareFault::Cause::kIllegalInstruction;  // SI_KERNEL on MIPS.
   // SI_KERNEL comes with no address: a protection fault, say, on a pointer with stray high bits.
-  if (!is_from_instruction(info) || info.si_code == SI_KERNEL) return std::nullopt;
+  if (info.si_code == SI_KERNEL) return std::nullopt;
   if (signal == SIGSEGV || signal == SIGBUS) return HardwareFault::Cause::kAccess;
-  if (signal == SIGILL) return HardwareFault::Cause::kIllegalInstruction;
   if (signal == SIGFPE && (info.si_code == FPE_INTDIV || info.si_code == FPE_INTOVF)) {
     return HardwareFault::Cause::kDivision;
   }
