@@ -23,7 +23,8 @@ std::optional<std::size_t> address_space_at_hand() {
 
 // Where address space is short, this much of it is left to malloc, stacks and the marker.
 bool leaves_room_for_others(std::size_t limit) {
-  void* probe = reserve_pages(limit / 16);
+  // A limit on data counts only pages that can be written.
+  void* probe = address_space_limit() ? map_pages(limit / 16) : reserve_pages(limit / 16);
   if (probe != nullptr) unmap_pages(probe, limit / 16);
   return probe != nullptr;
 }
