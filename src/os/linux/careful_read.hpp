@@ -6,14 +6,10 @@
 #include <cstring>
 #include <optional>
 
+#include "cpu/word_filter.hpp"
 #include "os/thread_memory.hpp"
 
 namespace stillpoint::os {
-
-// For a word that is sure to exist. A thread in a blocking region may be writing it.
-__attribute__((no_sanitize("address", "thread"))) inline Address peek(Address address) {
-  return *pointer_to<const volatile Address>(address);
-}
 
 // Copies whole words for as long as they can be read, and says how many bytes they were.
 inline std::size_t copy_readable(AddressRange from, void* to) {

@@ -22,7 +22,7 @@ void visit_static_thread_locals(NativeHandle thread, AddressRange scanned, Range
   // The first block of keys is in the descriptor. The others are freed only after the detach.
   const AddressRange table = glibc::key_blocks_of(thread);
   for (Address entry = table.begin; entry < table.end; entry += sizeof(Address)) {
-    const Address block = peek(entry);
+    const Address block = cpu::racy_word_at(entry);
     if (block != 0 && !fixed.contains(block)) visit({block, block + glibc::key_block_bytes()});
   }
 }
@@ -31,7 +31,7 @@ void visit_static_thread_locals(NativeHandle thread, AddressRange scanned, Range
 // from an unloaded module, so nothing here is read directly.
 void visit_dynamic_thread_locals(NativeHandle thread, const DynamicTls& module,
                                  RangeVisitor visit) {
-  const Address vector = peek(dtv_slot_of(thread));
+  const Address vector = cpu::racy_word_at(dtv_slot_of(thread));
   if (module.module_id > try_read(vector - kDtvEntryBytes).value_or(0)) return;
   const Address block = try_read(vector + module.module_id * kDtvEntryBytes).value_or(0);
   if (block != 0 && block != kUnallocated) visit_copy({block, block + module.bytes}, visit);

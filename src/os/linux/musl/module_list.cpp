@@ -31,7 +31,7 @@ constinit std::atomic<const Entry*> last_settled{nullptr};
 const Entry* first_entry() { return reinterpret_cast<const Entry*>(_dl_debug_addr->r_map); }
 
 const Entry* next_of(const Entry* entry) {
-  return pointer_to<const Entry>(peek(address_of(&entry->map.l_next)));
+  return pointer_to<const Entry>(cpu::racy_word_at(address_of(&entry->map.l_next)));
 }
 
 // The vDSO, if there is one, is the last of the modules that came with the program.

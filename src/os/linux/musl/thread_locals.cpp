@@ -35,7 +35,7 @@ void musl::find_key_values(pthread_key_t key) {
     return try_read(values + key * kWord) == address_of(value);
   };
   for (std::size_t offset = 0; offset < kWordsToTry * kWord; offset += kWord) {
-    const Address values = peek(pthread_self() + offset);
+    const Address values = cpu::racy_word_at(pthread_self() + offset);
     if (follows(values, &key_values_offset) && follows(values, nullptr)) {
       key_values_offset = offset;
       return;
@@ -61,11 +61,11 @@ void visit_static_thread_locals(NativeHandle thread, AddressRange scanned, Range
     if (begin != 0 && !scanned.contains(block)) visit(block);
   };
   const std::size_t count = noted_count.load(std::memory_order_acquire);
-  const Address vector = peek(dtv_slot_of(thread));
+  const Address vector = cpu::racy_word_at(dtv_slot_of(thread));
   for (std::size_t index = 0; index < count; ++index) {
-    visit_block(peek(vector + (index + 1) * kWord), noted_bytes[index]);
+    visit_block(cpu::racy_word_at(vector + (index + 1) * kWord), noted_bytes[index]);
   }
-  visit_block(peek(thread + key_values_offset), PTHREAD_KEYS_MAX * kWord);
+  visit_block(cpu::racy_word_at(thread + key_values_offset), PTHREAD_KEYS_MAX * kWord);
 }
 
 void for_each_dynamic_tls(FunctionRef<void(const DynamicTls&)> visit) {
@@ -79,9 +79,9 @@ void for_each_dynamic_tls(FunctionRef<void(const DynamicTls&)> visit) {
 // The module's dlopen may be under way, or may have failed since.
 void visit_dynamic_thread_locals(NativeHandle thread, const DynamicTls& module,
                                  RangeVisitor visit) {
-  const Address vector = peek(dtv_slot_of(thread));
-  if (module.module_id > peek(vector)) return;
-  const Address block = peek(vector + module.module_id * kWord);
+  const Address vector = cpu::racy_word_at(dtv_slot_of(thread));
+  if (module.module_id > cpu::racy_word_at(vector)) return;
+  const Address block = cpu::racy_word_at(vector + module.module_id * kWord);
   visit_copy({block, block + module.bytes}, visit);
 }
 
