@@ -14,6 +14,19 @@
 #define SP_EXPECT(value, likely_value) __builtin_expect(value, likely_value)
 #define SP_UNREACHABLE() __builtin_unreachable()
 #define SP_PREFETCH(address) __builtin_prefetch(address)
+#ifdef __x86_64__ /* Every such CPU does this or ignores it, but baseline flags do not emit it. */
+#define SP_PREFETCH_FOR_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define SP_PREFETCH_FOR_WRITE(address) __builtin_prefetch(address, 1)
+#endif
+/* The function that says it keeps every callee-saved register in its frame. */
+#define SP_SAVE_REGISTERS() __builtin_unwind_init()
+/* After a declaration: assembly defines the function, under this C name. */
+#if defined(_WIN32) && !defined(_WIN64)
+#define SP_ASSEMBLY_NAME(name) __asm__("_" #name)
+#else
+#define SP_ASSEMBLY_NAME(name) __asm__(#name)
+#endif
 /* An address in the frame of the function that says it. */
 #define SP_FRAME_ADDRESS() __builtin_frame_address(0)
 /* The optimiser forgets how the variable got its value. */
@@ -34,6 +47,9 @@
 #define SP_EXPECT(value, likely_value) (value)
 #define SP_UNREACHABLE() __assume(0)
 #define SP_PREFETCH(address) _mm_prefetch((const char*)(address), _MM_HINT_T0)
+#define SP_PREFETCH_FOR_WRITE(address) SP_PREFETCH(address)
+#define SP_SAVE_REGISTERS() ((void)0)
+#define SP_ASSEMBLY_NAME(name)
 #define SP_FRAME_ADDRESS() _AddressOfReturnAddress()
 #define SP_OPAQUE(variable) ((void)0)
 #define SP_KEEP(value)                                    \

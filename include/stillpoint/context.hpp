@@ -24,11 +24,7 @@ struct Context {
 
   // The caller's registers as they will be when this call returns. They describe its frame only
   // for as long as that frame lives.
-#if defined(_WIN32) && !defined(_WIN64)  // C names begin with an underscore there.
-  STILLPOINT_API void capture() __asm__("_stillpoint_capture_context");
-#else
-  STILLPOINT_API void capture() __asm__("stillpoint_capture_context");
-#endif
+  STILLPOINT_API void capture() SP_ASSEMBLY_NAME(stillpoint_capture_context);
 
   Address get(unsigned dwarf_number) const { return registers[dwarf_number]; }
   void set(unsigned dwarf_number, Address value) { registers[dwarf_number] = value; }

@@ -34,7 +34,7 @@ class PinnedModules;
 
 // Runs `body` under the loader's lock, which comes before every other lock. It may be called
 // from a library constructor or from the program's own walk over the modules. Once any thread
-// has attached, a fork waits for that lock, so no child inherits it. `body` must return.
+// has attached, the child of a fork finds that lock free. `body` must return.
 STILLPOINT_API void with_pinned_modules(FunctionRef<void(const PinnedModules&)> body);
 
 // The proof that no module comes or goes. It belongs to the thread that pinned them.

@@ -16,7 +16,7 @@
 namespace stillpoint {
 
 // A stop gives up when no thread has answered for this long. With this patience and no other, it
-// goes on waiting for threads that the kernel, a debugger or job control keeps from running.
+// waits five times as long for a thread that the kernel or a debugger keeps from running.
 inline constexpr std::chrono::nanoseconds kDefaultPatience = std::chrono::seconds(2);
 
 struct RootVisitor {

@@ -248,7 +248,7 @@ STILLPOINT_API void with_saved_context(FunctionRef<void()> body);
 struct RuntimeHooks {
   // On that thread, still attached, with no lock held.
   void (*on_detach)(Thread&) = nullptr;
-  // After the loader's lock is taken, and before the registry's.
+  // Before the registry's lock is taken. The loader's is not held.
   void (*before_fork)() = nullptr;
   void (*after_fork_in_parent)() = nullptr;
   // The registry already holds only the forking thread.

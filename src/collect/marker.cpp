@@ -143,7 +143,7 @@ void Marker::scan_ranges(std::span<const AddressRange> ranges, Offsets offsets) 
   if (role_ != Role::kAlone) {
     // Another marker may have these lines; stores would wait for them one at a time.
     const BitWord* own = role_ == Role::kLeader ? space.unreached() : space.helper_marks();
-    for (std::size_t i = 0; i < found; ++i) prefetch_for_write(own + found_bits_[i] / kWordBits);
+    for (std::size_t i = 0; i < found; ++i) SP_PREFETCH_FOR_WRITE(own + found_bits_[i] / kWordBits);
   }
   make_room(kBatchWords + 1);
   with_marking([this, found](auto mark) {

@@ -1,6 +1,8 @@
 // What each CPU's facts are written with.
 #pragma once
 
+#include <stillpoint/compiler.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -29,7 +31,7 @@ consteval std::array<std::uint16_t, kCount> numbers(std::initializer_list<Run> r
       all[size++] = run.first + i / run.times * run.step;
     }
   }
-  if (size != kCount) __builtin_unreachable();
+  if (size != kCount) SP_UNREACHABLE();
   return all;
 }
 

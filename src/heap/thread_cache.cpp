@@ -33,7 +33,7 @@ Address thread_slots(const Claim& claim, const SizeClass& size, auto clear) {
     const Address base = claim.span.begin + i * kWordBits * bytes;
     for (BitWord bits = claim.slots[i]; bits != 0; bits &= bits - 1) {
       const Address slot = base + std::countr_zero(bits) * bytes;
-      prefetch_for_write(pointer_to(slot + kPrefetchBytes));
+      SP_PREFETCH_FOR_WRITE(pointer_to(slot + kPrefetchBytes));
       clear(slot);
       *link = slot;
       link = &link_of(slot);

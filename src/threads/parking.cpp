@@ -79,7 +79,7 @@ os::InterruptState* interrupts_of_caller() {
 }  // namespace
 
 void Thread::stop_at_poll() {
-  __builtin_unwind_init();  // So that a walk finds every register where a collector can update it.
+  SP_SAVE_REGISTERS();  // So that a walk finds every register where a collector can update it.
   if (in_critical_region()) return;
   const int saved_errno = errno;
   {

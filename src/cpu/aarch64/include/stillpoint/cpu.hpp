@@ -23,8 +23,6 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
-inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
-
 // One turn of a spin loop. On most cores `yield` takes no time at all.
 inline void cpu_relax() { asm volatile("isb"); }
 

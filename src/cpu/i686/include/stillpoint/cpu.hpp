@@ -1,6 +1,8 @@
 // Facts about 32-bit x86. The build puts the header of the chosen CPU on the include path.
 #pragma once
 
+#include <stillpoint/compiler.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -22,10 +24,11 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
-// The oldest of these CPUs fault on prefetchw, so this is whatever the compiler's flags allow.
-inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
-
 // One turn of a spin loop.
+#ifdef __GNUC__
 inline void cpu_relax() { __builtin_ia32_pause(); }
+#else
+inline void cpu_relax() { _mm_pause(); }
+#endif
 
 }  // namespace stillpoint

@@ -36,8 +36,6 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
-inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
-
 // One turn of a spin loop.
 inline void cpu_relax() { asm volatile("nop"); }
 

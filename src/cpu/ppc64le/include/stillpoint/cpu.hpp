@@ -31,8 +31,6 @@ inline constexpr std::size_t kCacheLineBytes = 128;
 
 }  // namespace cpu
 
-inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
-
 // One turn of a spin loop: a moment at low priority.
 inline void cpu_relax() { asm volatile("or 1, 1, 1; or 2, 2, 2"); }
 

@@ -24,8 +24,6 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
-inline void prefetch_for_write(const void* address) { __builtin_prefetch(address, 1); }
-
 // One turn of a spin loop: `pause`, which a CPU without it takes for a fence that orders nothing.
 inline void cpu_relax() { asm volatile(".4byte 0x0100000f"); }
 

@@ -1,6 +1,8 @@
 // Facts about x86-64. The build puts the header of the chosen CPU on the include path.
 #pragma once
 
+#include <stillpoint/compiler.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -36,10 +38,11 @@ inline constexpr std::size_t kCacheLineBytes = 64;
 
 }  // namespace cpu
 
-// Every x86-64 CPU either does this or ignores it, though baseline flags do not emit it.
-inline void prefetch_for_write(const void* address) { asm("prefetchw (%0)" : : "r"(address)); }
-
 // One turn of a spin loop.
+#ifdef __GNUC__
 inline void cpu_relax() { __builtin_ia32_pause(); }
+#else
+inline void cpu_relax() { _mm_pause(); }
+#endif
 
 }  // namespace stillpoint
