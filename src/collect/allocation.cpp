@@ -98,7 +98,7 @@ bool Collector::make_room(std::size_t bytes, FunctionRef<bool(std::size_t)> clai
                                : last == Step::kPlanned && cycle_.scope == Scope::kYoung);
       if (last_resorts > 0) heap_.pool().release_down_to(0);
       if (claim(std::min(settings_.max_heap_bytes, could_collect ? plan_.capacity : SIZE_MAX))) {
-        if (heap_bytes() != reported_heap_bytes_) report_heap_size();
+        report_heap_size();
         return true;
       }
       if (could_collect) {
@@ -116,6 +116,7 @@ bool Collector::make_room(std::size_t bytes, FunctionRef<bool(std::size_t)> clai
 }
 
 void Collector::report_heap_size() {
+  if (heap_bytes() == reported_heap_bytes_) return;
   const CancellationHeld no_cancellation;
   reported_heap_bytes_ = heap_bytes();
   client_->on_heap_resize();
@@ -206,8 +207,11 @@ void Collector::free_to(ThreadCache& cache, Cursor& cursor, const Object& object
   const std::size_t size_class = class_for(object.bytes);
   const CriticalRegion region(cache.thread());
   cache.activate(object.kind, size_class);
-  if (cursor.list_length >= cursor.list_limit) caches_.offer_list(cursor, object.kind, size_class);
-  cache.try_put(cursor, object.start, object.bytes, heap_.kinds()[object.kind].cleared);
+  const Kind& kind = heap_.kinds()[object.kind];
+  if (cursor.list_length >= cursor.list_limit) {
+    caches_.offer_list(cursor, object.kind, kind.layout, size_class);
+  }
+  cache.try_put(cursor, object.start, object.bytes, kind.cleared);
 }
 
 bool Collector::extend(const Object& object, std::size_t bytes) {
@@ -220,7 +224,7 @@ bool Collector::extend(const Object& object, std::size_t bytes) {
       object, bytes, std::min(settings_.max_heap_bytes, overdue ? plan_.capacity : SIZE_MAX));
   if (!added) return false;
   if (heap_.kinds()[object.kind].cleared) clear_stale(*added);
-  if (heap_bytes() != reported_heap_bytes_) report_heap_size();
+  report_heap_size();
   return true;
 }
 

@@ -70,12 +70,12 @@ void Collector::lock_unfavoured() {
 }
 
 // A program may call the loader while it holds the heap lock, against the order. So this never
-// waits long for the heap with the modules pinned.
+// waits long for the heap with the modules pinned. It takes the real mutex even when favoured, or
+// `body` might suspend a thread that holds that one while it waits for the favour to end.
 void Collector::with_both_locks(FunctionRef<void(const PinnedModules&)> body) {
   for (bool ran = false;;) {
     with_pinned_modules([&](const PinnedModules& modules) {
-      ran = *lock_depth != 0 || mutex_.try_lock_as_favoured(own_lock_flag()) ||
-            mutex_.lock(own_lock_flag(), monotonic_time() + kLockPatience);
+      ran = *lock_depth != 0 || mutex_.lock(own_lock_flag(), monotonic_time() + kLockPatience);
       if (!ran) return;
       ++*lock_depth;
       body(modules);
@@ -123,13 +123,13 @@ void Collector::refresh_settings() {
   }
 }
 
-// A minor collection runs the mark procedures of dead old objects too, and this one may follow
+// Every stop runs the mark procedures of marked objects, dead or not, and this one may follow
 // memory that its finalizer is about to free.
 std::optional<ReadyFinalizer> Collector::take_ready_finalizer() {
   const std::optional<ReadyFinalizer> ready = finalizers_.take_ready();
   if (ready) {
     const KindId kind = heap_.space().descriptor_at(ready->object).kind;
-    must_be_full_ |= heap_.kinds()[kind].layout == Layout::kDynamic;
+    marks_are_stale_ |= heap_.kinds()[kind].layout == Layout::kDynamic;
   }
   return ready;
 }

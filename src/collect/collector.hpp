@@ -243,8 +243,7 @@ class Collector {
   Cycle cycle_;
   std::uint64_t steps_run_ = 0;
   std::chrono::nanoseconds last_collection_{};
-  bool marks_are_stale_ = false;  // Old objects are no longer known to be fully traced.
-  bool must_be_full_ = false;
+  bool marks_are_stale_ = false;  // No stop may build on them, so the next begins afresh.
   bool lasting_helpers_ = false;
   bool forbids_helpers_ = false;
   std::size_t promised_bytes_ = 0;

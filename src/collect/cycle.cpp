@@ -153,13 +153,15 @@ bool Collector::run(Step step, Stop& stop) {
 }
 
 void Collector::begin_cycle(Step step, Stop& stop) {
-  if (cycle_.active) {
+  // A cycle that begins again takes one stop, or it might never end.
+  const bool begins_again = cycle_.active;
+  if (begins_again) {
     crew_.discard_work();
   } else {
     client_->on_event(Event::kStart, nullptr);
   }
   const bool minor = step == Step::kPlanned && plan_.scope == Scope::kYoung && !marks_are_stale_ &&
-                     !must_be_full_ && tracker_.may_work();
+                     tracker_.may_work();
   const std::size_t allocated = allocated_since_collection();
   cycle_ = {
       .active = true,
@@ -167,10 +169,10 @@ void Collector::begin_cycle(Step step, Stop& stop) {
       .allocated_at_start = allocated,
       .scanned_at_start = crew_.scanned_bytes(),
       .expected_work = minor ? allocated : std::min(heap_.traced_bytes(), statistics_.live_bytes)};
-  marks_are_stale_ = must_be_full_ = false;
+  marks_are_stale_ = false;
   if (step == Step::kConcurrent) {
     stop.budget = 0ns;
-  } else if (step != Step::kComplete) {
+  } else if (step != Step::kComplete && !begins_again) {
     stop.budget = plan_.first_stop_budget;
   }
   if (minor) return;
@@ -279,7 +281,6 @@ void Collector::mark_roots(const Stop& stop, const StoppedWorld& world, Tracer& 
   if (cycle_.scope == Scope::kYoung || cycle_.stops > 0) {
     tracker_.find_written(cycle_.stops == 0 ? WriteTracker::Rescan::kOldObjects
                                             : WriteTracker::Rescan::kMarkedObjects);
-
     tracer.scan_marked_dynamic_objects();
   }
 
@@ -319,10 +320,10 @@ void Collector::settle_weak_references(Stop& stop, Tracer& tracer) {
   const bool had_finalizers = finalizers_.registered().size() != 0;
   stop.finalizable = finalizers_.select(tracer, cycle_.scope, settings_.java_finalization);
   if (options_.verifies && had_finalizers) verifier_.check(false);
+  long_links_.clear_dead(space, cycle_.scope);  // What the client marks next is dead all the same.
   client_->before_reclaim(cycle_.scope);
   stop.doomed_bytes = crew_.scanned_bytes() - scanned_before;
   short_links_.sweep(space, cycle_.scope);
-  long_links_.clear_dead(space, cycle_.scope);
   long_links_.sweep(space, cycle_.scope);
 }
 
@@ -341,11 +342,12 @@ void Collector::reclaim(Stop& stop) {
   const std::size_t watched = finalizers_.registered().size() + short_links_.targets().size() +
                               long_links_.targets().size();
   const std::size_t traced = heap_.traced_bytes();
+  const bool concurrent = cycle_.stops > 0;
   statistics_.live_bytes = heap_.occupied_bytes();
   cycle_.stopped_time += monotonic_time() - stop.start;
   policy_.record(
       {.scope = cycle_.scope,
-       .concurrent = cycle_.stops > 0,
+       .concurrent = concurrent,
        .preempted_minor = cycle_.scope != plan_.scope,
        .assisted = cycle_.assisted,
        .stopped_time = cycle_.stopped_time,
@@ -357,6 +359,7 @@ void Collector::reclaim(Stop& stop) {
        .young_survival = reclaimed.young_survival(allocated),
        .traced = traced,
        .untraced = statistics_.live_bytes - traced,
+       .beside_holes = reclaimed.traced_beside_holes,
        .doomed = stop.doomed_bytes,
        .roots = stop.root_bytes + watched * kWatchOverheadBytes,
        .watched = watched},
@@ -364,7 +367,6 @@ void Collector::reclaim(Stop& stop) {
   allocation_baseline_ =
       heap_.claimed_bytes_ever() + overhead_bytes_ - heap_.large_bytes_ever_freed();
   cycle_.active = false;
-  const bool concurrent = cycle_.stops > 0;
   ++(concurrent                      ? statistics_.concurrent_collections
      : cycle_.scope == Scope::kYoung ? statistics_.minor_collections
                                      : statistics_.full_collections);
@@ -375,10 +377,9 @@ void Collector::reclaim(Stop& stop) {
 
   replan();
   if (plan_.scope == Scope::kYoung) {
-    if (cycle_.scope == Scope::kAll && cycle_.stops == 0) {
-      tracker_.find_written(WriteTracker::Rescan::kNothing);
-    }
-    tracker_.protect_old();
+    const bool was_one_full_stop = cycle_.scope == Scope::kAll && !concurrent;
+    if (was_one_full_stop) tracker_.find_written(WriteTracker::Rescan::kNothing);
+    tracker_.protect_old(was_one_full_stop && plan_.fills_every_hole);
     if (!tracker_.may_work()) replan();
   } else if (plan_.first_stop_budget != 0ns) {
     tracker_.unprotect_all();

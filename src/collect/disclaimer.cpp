@@ -1,5 +1,7 @@
 #include "collect/disclaimer.hpp"
 
+#include <cstring>
+
 namespace stillpoint::gc {
 
 void Disclaimer::for_each_dead(const Heap& heap, Scope scope, std::bitset<kMaxKinds> kinds,
@@ -59,6 +61,13 @@ void Disclaimer::show(const Heap& heap, FunctionRef<bool(const Object&)> keep) {
     const std::optional<Object> object = heap.space().find_slot(address);
     // It stays old: the links in it and to it are, and a minor collection would not see them.
     if (object && !keep(*object)) dismissed_.set(object->bit);
+  }
+  // So its mark procedure runs again, and must find nothing that the program has just released.
+  for (const Address address : selected_) {
+    const std::optional<Object> object = heap.space().find_object(address);
+    if (object && is_dismissed(*object) && heap.kinds()[object->kind].layout == Layout::kDynamic) {
+      std::memset(pointer_to(object->start), 0, object->bytes);
+    }
   }
   const std::size_t count = selected_.size();
   selected_.clear();

@@ -82,8 +82,9 @@ void MarkCrew::add_rescan(AddressRange pages) {
 // Gives away the oldest work, which tends to lead to the most.
 void MarkCrew::share(Marker& marker, std::size_t count) {
   MappedVector<Work>& stack = marker.stack();
-  if (count < stack.size())
+  if (count < stack.size()) {
     std::swap_ranges(stack.begin(), stack.begin() + count, stack.end() - count);
+  }
   const ScopedLock lock(mutex_);
   overflowed_ |= !move_work(stack, pool_, count);
   publish();
@@ -157,7 +158,7 @@ void MarkCrew::pass_on_dynamic(const Shift& shift) {
   if (shift.scan_dynamic != nullptr) {
     const Space& space = heap_.space();
     while (!set_aside.empty()) {
-      const auto object = space.find_slot(space.base() + set_aside.pop_back().offset());
+      const auto object = space.find_object(space.base() + set_aside.pop_back().offset());
       if (object) (*shift.scan_dynamic)(*object);
     }
   } else if (world_stopped_) {
@@ -273,7 +274,8 @@ std::size_t MarkCrew::scanned_bytes() const {
 }
 
 bool MarkCrew::take_overflow() {
-  return static_cast<int>(std::exchange(overflowed_, false)) + leader().take_overflow() != 0;
+  overflowed_ |= leader().take_overflow();
+  return std::exchange(overflowed_, false);
 }
 
 void MarkCrew::discard_work() {

@@ -35,7 +35,7 @@ void Collector::schedule_memory_return() {
   const HeapLock lock;
   heap_.pool().release_down_to(std::min(plan_.capacity, heap_.pool().used_bytes() / 4 * 5) +
                                kWorthReturning);
-  if (heap_bytes() != reported_heap_bytes_) report_heap_size();
+  report_heap_size();
 }
 
 // On the monitor, which may run no hook. It lets go of the lock often, to cause no long pause.
@@ -68,7 +68,7 @@ void Collector::return_free_memory() {
   heap_.pool().release_down_to(0);
   store_relaxed(promised_bytes_, 0);
   replan();
-  if (heap_bytes() != reported_heap_bytes_) report_heap_size();
+  report_heap_size();
 }
 
 }  // namespace stillpoint::gc

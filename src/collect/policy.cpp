@@ -18,7 +18,7 @@ constexpr std::size_t kSmallestYoung = 2 * kMiB;
 
 // Marking beside the program costs it page faults, and needs room for what it allocates meanwhile.
 // A large heap repays that even when its stop is short.
-constexpr nanoseconds kLongStop = 30ms;
+constexpr nanoseconds kLongStop = 50ms;
 constexpr nanoseconds kLongStopOfLargeHeap = 4ms;
 constexpr std::size_t kLargeHeap = 200 * kMiB;
 constexpr nanoseconds kShortStop = 2ms;
@@ -164,11 +164,13 @@ std::size_t Policy::epoch_limit(const Limits& limits) const {
 bool Policy::minor_pays(std::size_t young, const Limits& limits) const {
   if (young < kSmallestYoung / 2) return false;
   if (minors_ == 0) {
-    // The least it can cost is marking the young survivors.
-    const double survivors = young_survival_ * ratio(headroom(limits), live_in(last_));
+    // The least it can cost is marking the young survivors and reading their old neighbours again.
+    // A paced one is too small to have many of those.
+    const bool paced = full_stop_is_long(limits);
+    const double share = young_survival_ * ratio(headroom(limits), live_in(last_)) +
+                         (paced ? 0 : ratio(last_.beside_holes, last_.traced));
     const bool matters = full_cost_ > kCheapFull && full_cost_ > last_full_.elapsed * kCheapShare;
-    return waiting_ == 0 && (matters || full_stop_is_long(limits)) &&
-           survivors < 0.5 * (1 - young_survival_);
+    return waiting_ == 0 && (matters || paced) && share < 0.5 * (1 - young_survival_);
   }
   const Nanoseconds cost_so_far = epoch_cost_ + expected_full_stop();
   const double share = ratio(scaled(young, minor_yield_), plus(epoch_recovered_, headroom(limits)));
@@ -193,6 +195,7 @@ Plan Policy::plan(const Limits& limits) const {
 
   Plan plan;
   plan.scope = minor ? Scope::kYoung : Scope::kAll;
+  plan.fills_every_hole = !paces;
   plan.capacity = capacity(limits);
   // Only a full collection can show that the heap must grow.
   plan.min_allocation = minors_ > 0 ? 0 : (plan.capacity - live_in(last_full_)) / 2;

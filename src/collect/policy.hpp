@@ -40,7 +40,8 @@ struct Outcome {
   std::optional<double> young_survival{};  // Unless too few were sampled.
   std::size_t traced = 0;                  // What is left, with and without pointers.
   std::size_t untraced = 0;
-  std::size_t doomed = 0;  // Of that, kept only for finalizers.
+  std::size_t beside_holes = 0;  // Of that, traced and about to get young neighbours.
+  std::size_t doomed = 0;        // Kept only for finalizers.
   std::size_t roots = 0;
   std::size_t watched = 0;  // Finalizers and weak links that are left.
 };
@@ -59,6 +60,7 @@ struct Limits {
 
 struct Plan {
   Scope scope = Scope::kAll;
+  bool fills_every_hole = false;  // The young size is all the room there is.
   // Collect rather than make more than `capacity` resident, once `min_allocation` is allocated.
   std::size_t capacity = 0;
   std::size_t min_allocation = 0;

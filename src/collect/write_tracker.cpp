@@ -75,7 +75,6 @@ std::size_t WriteTracker::queue_everything() {
 std::size_t WriteTracker::find_written(Rescan rescan) {
   const Space& space = heap_.space();
   std::size_t queued = 0;
-
   const auto visit = [&](AddressRange pages) {
     space.for_each_span_in(pages, [&](std::size_t head) {
       if (!holds_pointers(head)) return;
@@ -132,7 +131,7 @@ std::size_t WriteTracker::protect_all(bool queue) {
   return queued;
 }
 
-void WriteTracker::protect_old() {
+void WriteTracker::protect_old(bool every_hole_fills) {
   if (!open_) return;
   const std::chrono::nanoseconds start = monotonic_time();
   const Space& space = heap_.space();
@@ -147,7 +146,9 @@ void WriteTracker::protect_old() {
   written_.for_each_set([&](std::size_t block) {
     const BlockDescriptor entry = space.descriptor(block);
     const std::size_t head = entry.in_use() ? block - entry.blocks_before() : 0;
-    if (head == 0 || space.span(head).in_nursery || heap_.recent_spans().test(head)) {
+    const Span& span = space.span(head);
+    if (head == 0 || span.in_nursery || (every_hole_fills && span.listed) ||
+        heap_.recent_spans().test(head)) {
       protected_.clear(block);
       return;
     }

@@ -38,8 +38,8 @@ class WriteTracker {
   // Returns the bytes queued.
   std::size_t protect_all(bool queue);
   // After find_written and a reclaim in one stop: protects the old objects that are not about to
-  // get young neighbours.
-  void protect_old();
+  // get young neighbours. Those of the nursery are, and if told, all that lie beside a hole.
+  void protect_old(bool every_hole_fills);
   void unprotect_all();
 
   // The allocator is about to fill this span. Unless `tracking`, nothing needs protection for now.

@@ -1,7 +1,6 @@
 #include "heap/heap.hpp"
 
 #include <algorithm>
-
 #include <utility>
 
 namespace stillpoint::gc {
@@ -220,16 +219,19 @@ std::optional<LargeBlock> Heap::extend_large(const Object& object, std::size_t b
 }
 
 void Heap::free_large(const Object& object) {
+  if (!space_.is_allocated(object)) return;  // Freed twice.
   const std::size_t head = space_.block_at(object.start);
-  Span& span = space_.span(head);
-  if (span.listed) return;  // Freed twice.
-  if (holds_spans_) {
-    span.listed = true;
-    span.next = std::exchange(held_spans_, static_cast<std::uint32_t>(head));
-    return;
-  }
-  *space_.unreached(head) = 0;
+  store_relaxed(*space_.unreached(head), 0);
   store_relaxed(*space_.allocated(head), 0);
+  if (holds_spans_) {
+    space_.span(head).next = std::exchange(held_spans_, static_cast<std::uint32_t>(head));
+  } else {
+    close_freed_span(head);
+  }
+}
+
+void Heap::close_freed_span(std::size_t head) {
+  const Span& span = space_.span(head);
   add_relaxed(occupied_[span.kind], -span.object_bytes);
   add_relaxed(large_freed_ever_, span.object_bytes);
   close_span(head);
@@ -238,9 +240,7 @@ void Heap::free_large(const Object& object) {
 void Heap::hold_spans(bool hold) {
   holds_spans_ = hold;
   while (!hold && held_spans_ != 0) {
-    const std::size_t head = std::exchange(held_spans_, space_.span(held_spans_).next);
-    space_.span(head).listed = false;
-    free_large({.start = space_.start_of(head), .bytes = 0, .bit = 0, .kind = 0});
+    close_freed_span(std::exchange(held_spans_, space_.span(held_spans_).next));
   }
 }
 
@@ -304,9 +304,11 @@ void Heap::reclaim_span(std::size_t head, Scope scope, Reclaimed& reclaimed) {
   span.listed =
       (span.slots - live) * kWorthReusingDivisor >= span.slots && !spared_spans_.test(head);
   span.in_nursery = span.listed && scope == Scope::kYoung;
-  if (span.listed) {
-    span.next = std::exchange(available_[span.kind][class_for(span.object_bytes)],
-                              static_cast<std::uint32_t>(head));
+  if (!span.listed) return;
+  span.next = std::exchange(available_[span.kind][class_for(span.object_bytes)],
+                            static_cast<std::uint32_t>(head));
+  if (any_dead != 0 && kinds_[span.kind].has_pointers()) {
+    reclaimed.traced_beside_holes += live * span.object_bytes;
   }
 }
 

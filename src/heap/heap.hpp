@@ -40,6 +40,8 @@ struct Reclaimed {
   // From the spans that held only young objects: a sample of how many of those survive.
   std::size_t sampled_young_bytes = 0;
   std::size_t sampled_surviving_bytes = 0;
+  // Survivors with pointers, in spans where this left holes for the allocator to fill.
+  std::size_t traced_beside_holes = 0;
 
   std::optional<double> young_survival(std::size_t young_bytes) const {
     if (sampled_young_bytes <= young_bytes / 8) return std::nullopt;
@@ -66,8 +68,8 @@ class Heap {
                                          std::size_t resident_limit);
   void free_large(const Object& object);
 
-  // While markers run beside the program, no span may change its meaning under them: large
-  // objects that are freed wait until this is switched off.
+  // While markers run beside the program, no span may change its meaning under them: the spans of
+  // large objects that are freed wait until this is switched off.
   void hold_spans(bool hold);
   bool has_held_spans() const { return held_spans_ != 0; }
 
@@ -111,6 +113,7 @@ class Heap {
                   Claim& claim);
   std::size_t leave_out_aimed_at(std::size_t head, SlotBits& slots);
   void close_span(std::size_t head);
+  void close_freed_span(std::size_t head);
   void describe_large(std::size_t head, std::size_t from_block);
   void count_claimed(KindId kind, std::size_t bytes);
   void reclaim_span(std::size_t head, Scope scope, Reclaimed& reclaimed);

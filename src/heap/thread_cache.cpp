@@ -69,6 +69,12 @@ void for_each_stretch(const Space& space, const Cursor& cursor, auto visit) {
   for_each_stretch(space, cursor.list, cursor.list_limit, visit);
 }
 
+// A dynamic object may be scanned through its first word, so a list of those that is left to die
+// keeps no link to a slot that could be reused first.
+void unlink(Address list) {
+  while (list != 0) list = std::exchange(link_of(list), 0);
+}
+
 // Whoever looks in between finds no run at all.
 void set_run(Cursor& cursor, AddressRange run) {
   store_relaxed(cursor.end, 0);
@@ -110,8 +116,8 @@ void ThreadCache::for_each_active(auto visit) {
   const std::size_t count = std::atomic_ref(active_count_).load(std::memory_order_acquire);
   for (std::size_t i = 0; i < count; ++i) {
     visit(cursor(active_[i].kind, active_[i].size_class), active_[i]);
-    if (reserves_ != nullptr)
-      visit(reserve(active_[i].kind, active_[i].size_class).cursor, active_[i]);
+    if (reserves_ == nullptr) continue;
+    visit(reserve(active_[i].kind, active_[i].size_class).cursor, active_[i]);
   }
 }
 
@@ -277,13 +283,14 @@ void ThreadCaches::set_padding(std::size_t bytes) {
   });
 }
 
-void ThreadCaches::offer_list(Cursor& cursor, KindId kind, std::size_t size_class) {
+void ThreadCaches::offer_list(Cursor& cursor, KindId kind, Layout layout, std::size_t size_class) {
   const Address list = std::exchange(cursor.list, 0);
   on_offer_bytes_[kind].fetch_add(cursor.list_length * kSizeClasses[size_class].bytes,
                                   std::memory_order_relaxed);
   store_relaxed(cursor.list_length, 0);
+  if (list == 0) return;  // A fork caught the cursor's last owner between two stores.
   // A mark procedure may count on a freed object's second word, so such lists are left to die.
-  if (kind >= kBuiltInKinds) return;
+  if (layout == Layout::kDynamic) return unlink(list);
   std::atomic<Address>& offers = offers_[kind][size_class];
   Address top = offers.load(std::memory_order_relaxed);
   do {
@@ -293,7 +300,6 @@ void ThreadCaches::offer_list(Cursor& cursor, KindId kind, std::size_t size_clas
 }
 
 bool ThreadCaches::take_offer(ThreadCache& cache, KindId kind, std::size_t size_class) {
-  if (kind >= kBuiltInKinds) return false;
   std::atomic<Address>& offers = offers_[kind][size_class];
   Address list = offers.load(std::memory_order_acquire);
   do {
@@ -311,7 +317,7 @@ bool ThreadCaches::take_offer(ThreadCache& cache, KindId kind, std::size_t size_
 
 // Collectable slots in an offer are simply forgotten: nothing points to them.
 void ThreadCaches::drop_offers(Heap& heap, Scope scope) {
-  for (KindId kind = 0; kind < kBuiltInKinds; ++kind) {
+  for (std::size_t kind = 0; kind < heap.kinds().size(); ++kind) {
     const bool collectable = heap.kinds()[kind].collectable;
     if (!collectable && scope == Scope::kYoung) continue;
     const std::size_t offered = on_offer_bytes_[kind].exchange(0, std::memory_order_relaxed);
@@ -345,6 +351,7 @@ void ThreadCaches::before_reclaim(Heap& heap, Scope scope) {
         for_each_stretch(heap.space(), cursor,
                          [&](const Object& first, std::size_t n) { heap.abandon(first, n); });
       }
+      if (heap.kinds()[name.kind].layout == Layout::kDynamic) unlink(cursor.list);
       add_relaxed(dropped_bytes_, bytes_in(cursor, kSizeClasses[name.size_class].bytes));
       cursor.next = cursor.end = cursor.list = cursor.list_length = 0;
     });

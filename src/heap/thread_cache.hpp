@@ -150,7 +150,7 @@ class ThreadCaches {
   // is taken back only at the next collection.
   void orphan(Thread& lost);
   // Needs a critical region, and no lock. Leaves the cursor's list empty.
-  void offer_list(Cursor& cursor, KindId kind, std::size_t size_class);
+  void offer_list(Cursor& cursor, KindId kind, Layout layout, std::size_t size_class);
 
   // In a stopped world, on either side of Heap::reclaim.
   void before_reclaim(Heap& heap, Scope scope);
@@ -178,7 +178,7 @@ class ThreadCaches {
   std::size_t dropped_bytes_ = 0;
   // Stacks of full lists, linked through the second word of each list's first slot. Anyone pushes;
   // popping needs the heap lock, so no list can leave and return under a pop.
-  std::array<std::array<std::atomic<Address>, kClassCount>, kBuiltInKinds> offers_{};
+  std::array<std::array<std::atomic<Address>, kClassCount>, kMaxKinds> offers_{};
   std::array<std::atomic<std::size_t>, kMaxKinds> on_offer_bytes_{};
 };
 

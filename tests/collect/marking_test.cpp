@@ -186,7 +186,7 @@ TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
   mark_from(old.start, 0);
   tracker.find_written(WriteTracker::Rescan::kNothing);
   heap->reclaim(Scope::kAll);
-  tracker.protect_old();
+  tracker.protect_old(false);
   EXPECT_EQ(tracker.find_written(WriteTracker::Rescan::kOldObjects), 0);
 
   // The kernel's own write counts too.
@@ -202,7 +202,7 @@ TEST_F(Marking, OnlyWrittenOldPagesAreRescanned) {
 
 #ifndef _WIN32  // There it cannot be lost.
   // A lost record means that everything was written.
-  tracker.protect_old();
+  tracker.protect_old(false);
   for (int descriptor = 3; descriptor < 1024; ++descriptor) close(descriptor);
   EXPECT_GE(tracker.find_written(WriteTracker::Rescan::kOldObjects), old.bytes);
 #endif

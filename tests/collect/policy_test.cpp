@@ -20,7 +20,8 @@ struct Program {
   double rescanned = 0;    // The share of the heap that each minor collection reads again.
   double cost_per_byte = 0.2;
   std::size_t watched_per_collection = 0;
-  double wasted = 0;  // Memory that each byte of old garbage makes unusable.
+  double wasted = 0;        // Memory that each byte of old garbage makes unusable.
+  double beside_holes = 0;  // The share of the heap in spans that a collection leaves partly free.
 };
 
 struct Totals {
@@ -40,7 +41,9 @@ Totals simulate(const Program& program, Limits limits = {}) {
   Policy policy;
   Outcome outcome{.stopped_time = time_for(static_cast<double>(program.live)),
                   .young_survival = program.survival,
-                  .traced = program.live};
+                  .traced = program.live,
+                  .beside_holes = static_cast<std::size_t>(static_cast<double>(program.live) *
+                                                           program.beside_holes)};
   Totals totals;
   std::size_t epoch = 0;
   for (std::uint64_t allocated = 0; allocated < std::uint64_t{400} * program.live;) {
@@ -99,6 +102,12 @@ TEST(Policy, UsesMinorCollectionsWhereTheyPay) {
 
 TEST(Policy, NeverTriesThemWhenTheYoungSurvive) {
   EXPECT_EQ(simulate({.survival = 0.6}).minors, 0);
+}
+
+TEST(Policy, NeverTriesThemWhenTheYoungWouldLieAmongTheOldUnlessStopsAreLong) {
+  EXPECT_EQ(simulate({.beside_holes = 0.6}).minors, 0);
+  EXPECT_GT(simulate({.beside_holes = 0.1}).minors, 0);
+  EXPECT_GT(simulate({.live = 250 * kMiB, .beside_holes = 0.6}).minors, 0);
 }
 
 TEST(Policy, CostsLittleMoreThanFullCollectionsOnAnyProgram) {
