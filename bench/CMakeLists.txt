@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 if(WIN32)
-  set(STILLPOINT_SYSTEM_LIBGC gc)  # There is no other, and the programs are run by hand.
+  set(STILLPOINT_SYSTEM_LIBGC gc)  # There is no other.
 else()
   find_library(STILLPOINT_SYSTEM_LIBGC gc REQUIRED)
 endif()

@@ -2,11 +2,11 @@
 #include <stillpoint/system.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/stack_hygiene.hpp"
 #include "collect/collector.hpp"
 #include "heap/fresh_pages.hpp"
+#include "os/clearing.hpp"
 
 namespace stillpoint::gc {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::chrono::nanoseconds kAssistSlice = 150us;
 
 void clear_stale(const LargeBlock& block, std::size_t from = 0) {
   const Address fresh = block.memory.begin + std::max(from, block.stale_bytes);
-  std::memset(pointer_to(block.memory.begin + from), 0, fresh - block.memory.begin - from);
+  os::clear({block.memory.begin + from, fresh});
   // A program may well leave most of a huge array alone.
   if (block.memory.size() < kHugePageBytes) touch_pages({fresh, block.memory.end});
 }

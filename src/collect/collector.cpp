@@ -198,8 +198,9 @@ void Collector::replan() {
     }
     plan_ = policy_.plan(limits());
   }
-  if (kNarrowAddresses && steps_run_ == 0 && promised_bytes_ == 0)
+  if (kNarrowAddresses && steps_run_ == 0 && promised_bytes_ == 0) {
     plan_.max_allocation = kNarrowFirstBytes;
+  }
   if (options_.stress_bytes != 0) plan_.max_allocation = options_.stress_bytes;
   recent_capacity_ = std::max(recent_capacity_, plan_.capacity);
 }

@@ -162,7 +162,6 @@ class Collector {
     unsigned rounds = 0;  // Of catching up on written pages, since the last stop.
     bool assisted = false;
     std::chrono::nanoseconds stopped_time{};
-
     std::size_t allocated_at_start = 0;
     std::size_t scanned_at_start = 0;
     std::size_t expected_work = 0;
@@ -193,7 +192,6 @@ class Collector {
   Step step_due(std::size_t bytes);
   void pace_marking(std::size_t bytes);
   bool make_room(std::size_t bytes, FunctionRef<bool(std::size_t resident_limit)> claim);
-
   void report_heap_size();
 
   // cycle.cpp

@@ -29,20 +29,28 @@ bool leaves_room_for_others(std::size_t limit) {
   return probe != nullptr;
 }
 
+std::size_t room_for(std::size_t extent, std::size_t bytes_per_block) {
+  return align_up(extent / kBlockBytes * bytes_per_block, kHugePageBytes);
+}
+
 }  // namespace
 
-// Returns where they end.
-Address Space::place_tables(Address start, std::size_t extent) {
+// The room that the tables of a heap of this size take, one after the other.
+std::size_t Space::table_bytes_for(std::size_t extent) const {
+  std::size_t total = 0;
+  for (const Table& table : tables()) total += room_for(extent, table.bytes_per_block);
+  return total;
+}
+
+void Space::place_tables(Address start, std::size_t extent) {
   const auto take_table = [&](std::size_t bytes_per_block) {
-    return std::exchange(start,
-                         start + align_up(extent / kBlockBytes * bytes_per_block, kHugePageBytes));
+    return std::exchange(start, start + room_for(extent, bytes_per_block));
   };
   descriptors_ = pointer_to<std::uint64_t>(take_table(sizeof(BlockDescriptor)));
   unreached_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   allocated_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   helper_marks_ = pointer_to<BitWord>(take_table(kSlotBitmapBytes));
   spans_ = pointer_to<Span>(take_table(sizeof(Span)));
-  return start;
 }
 
 bool Space::place(PageAccess access) {
@@ -50,7 +58,7 @@ bool Space::place(PageAccess access) {
   first_untouched_block_ = kSmallPagesBytes / kBlockBytes;
   if constexpr (kNarrowAddresses) {
     // No place would stay vacant for the tables, so theirs is reserved.
-    void* reserved = reserve_pages(place_tables(0, kMaxBytes));
+    void* reserved = reserve_pages(table_bytes_for(kMaxBytes));
     if (reserved == nullptr || !false_pointers_.prepare()) return false;
     place_tables(address_of(reserved), kMaxBytes);
     base_ = find_vacant_range(kNarrowHeadStart).begin;
@@ -59,7 +67,8 @@ bool Space::place(PageAccess access) {
     // The tables go at the bottom, which the system's own mappings reach last.
     const AddressRange vacant = find_vacant_range(kMaxBytes);
     if (vacant.empty()) return false;
-    base_ = place_tables(vacant.begin, vacant.size());
+    place_tables(vacant.begin, vacant.size());
+    base_ = vacant.begin + table_bytes_for(vacant.size());
     max_extent_ = AddressRange{base_, vacant.end}.size();
   }
   return max_extent_ != 0;
@@ -76,8 +85,7 @@ std::array<Space::Table, Space::kTableCount> Space::tables() const {
 void Space::unmap() {
   for (const AddressRange piece : pieces_) unmap_pages(pointer_to(piece.begin), piece.size());
   if constexpr (kNarrowAddresses) {
-    const Address start = address_of(descriptors_);
-    unmap_pages(descriptors_, place_tables(start, kMaxBytes) - start);
+    unmap_pages(descriptors_, table_bytes_for(kMaxBytes));
   } else {
     const std::size_t* mapped = mapped_table_bytes_.data();
     for (const Table& table : tables()) unmap_pages(pointer_to(table.start), *mapped++);

@@ -229,7 +229,8 @@ class Space {
     return (load_relaxed(bits[bit / kWordBits]) & bit_in_word(bit)) != 0;
   }
 
-  Address place_tables(Address start, std::size_t extent);
+  std::size_t table_bytes_for(std::size_t extent) const;
+  void place_tables(Address start, std::size_t extent);
   std::array<Table, kTableCount> tables() const;
   bool extend_tables(std::size_t extent);
   AddressRange map_piece(std::size_t bytes, std::size_t from, std::size_t limit);

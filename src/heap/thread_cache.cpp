@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "heap/fresh_pages.hpp"
+#include "os/clearing.hpp"
 
 namespace stillpoint::gc {
 namespace {
@@ -149,12 +150,11 @@ void ThreadCache::fill(KindId kind, std::size_t size_class, const Claim& claim, 
   const std::size_t end =
       find_bit(first, size.slots, [&](std::size_t i) { return ~claim.slots[i]; });
   if (end - first == claim.count) {
-    const Address begin = claim.span.begin + first * size.bytes;
-    if (must_clear) std::memset(pointer_to(begin), 0, claim.count * size.bytes);
-    if (cleared && claim.zeroed && size.bytes > kSmallestPageBytes) {
-      touch_pages({begin, begin + claim.count * size.bytes});
-    }
-    set_run(target, {begin, begin + claim.count * size.bytes});
+    const AddressRange run{claim.span.begin + first * size.bytes,
+                           claim.span.begin + end * size.bytes};
+    if (must_clear) os::clear(run);
+    if (cleared && claim.zeroed && size.bytes > kSmallestPageBytes) touch_pages(run);
+    set_run(target, run);
     return;
   }
   const auto clearing = [](std::size_t bytes) {
