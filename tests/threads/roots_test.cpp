@@ -101,6 +101,10 @@ TEST(Roots, RegistersVectorRegistersAndRedZone) {
     Address general = token(0);
 #ifdef __powerpc64__
     __asm__ volatile("addi 0, %0, 2; std 0, -288(1); li 0, 0" : : "b"(general) : "r0", "memory");
+    __asm__ volatile("addi 0, %0, 4; mtvsrd 13, 0; li 0, 0; mtvsrd 12, 0; xxmrghd 13, 12, 13"
+                     :
+                     : "b"(general)
+                     : "r0", "vs12", "vs13");
 #endif
     ++general;
     for (phase = 1; phase != 2;) __asm__ volatile("" : "+r"(general), VECTOR_REGISTER(vector));
@@ -109,6 +113,9 @@ TEST(Roots, RegistersVectorRegistersAndRedZone) {
   const Roots roots;
   EXPECT_TRUE(roots.hold(1) && roots.hold(3));
   EXPECT_EQ(roots.hold(2), cpu::kRedZoneBytes != 0);
+#ifdef __powerpc64__
+  EXPECT_TRUE(roots.hold(4)) << "the half of a VSX register that is no floating-point register";
+#endif
   phase = 2;
   thread.join();
 }

@@ -24,10 +24,14 @@ inline constexpr auto kTracedSlot = numbers<37>({{0, 33}, {PT_LNK}, {PT_CCR, 3, 
 inline constexpr long kVectorSets[] = {NT_PRFPREG, NT_PPC_VMX, NT_PPC_VSX};
 inline void forget_system_call(elf_gregset_t& registers) { registers[PT_TRAP] = 0; }
 
-// From the count register, which may hold any number, to the lower halves of VSX's registers.
+// From the count register, which may hold any number, to the lower halves of vs0 to vs31. The
+// kernel puts those after the 34 AltiVec registers, past the end of libc's mcontext_t.
 inline AddressRange vector_state_of(const ucontext_t& context) {
+  constexpr std::size_t kAltivecBytes = 34 * 16;
+  constexpr std::size_t kLowerHalvesBytes = 32 * 8;
   const mcontext_t& machine = context.uc_mcontext;
-  return {address_of(&machine.gp_regs[PT_CTR]), address_of(&machine + 1)};
+  const Address altivec = align_up(address_of(machine.vmx_reserve), 16);
+  return {address_of(&machine.gp_regs[PT_CTR]), altivec + kAltivecBytes + kLowerHalvesBytes};
 }
 
 [[gnu::always_inline]] inline long system_call(long number, long a, long b, long c, long d) {
