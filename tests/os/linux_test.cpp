@@ -148,5 +148,13 @@ TEST(Mutex, ExcludesAndKeepsErrno) {
   EXPECT_EQ(total, 80'000);
 }
 
+TEST(TaskStatus, ReadsSetsOfSixtyFourSignalsAndOfMore) {
+  EXPECT_TRUE(os::set_has_signal("0000000020000000", 30));
+  EXPECT_FALSE(os::set_has_signal("ffffffffdfffffff", 30));
+  EXPECT_FALSE(os::set_has_signal("ffffffffffffffff", 65));
+  EXPECT_TRUE(os::set_has_signal("7ffffffffffffffffffffffe7ffbfeff", 20));
+  EXPECT_TRUE(os::set_has_signal("40000000000000000000000000000000", 127));
+}
+
 }  // namespace
 }  // namespace stillpoint::test

@@ -120,8 +120,8 @@ bool claim_reserve_signal() {
   if ((action.flags & SA_SIGINFO) == 0) return false;
   libc_handler.store(action.handler, std::memory_order_release);
   action.handler = on_reserve_signal;
-  action.flags |=
-      SA_ONSTACK;  // The thread's own stack may be full. Older musl does not ask for it.
+  // The thread's own stack may be full. Older musl does not ask for this.
+  action.flags |= SA_ONSTACK;
   const sigset_t mask = asynchronous_signals();
   std::memcpy(action.mask, &mask, sizeof action.mask);
   system_call(SYS_rt_sigaction, kReserveSignal, &action, nullptr, kKernelSignalSetBytes);
@@ -145,16 +145,11 @@ Interruption send(NativeId id, InterruptState& state, Route route) {
 }
 
 bool blocks(NativeId id, int signal) {
-  return ((task_status_number(id, "SigBlk:", 16).value_or(0) >> (signal - 1)) & 1) != 0;
+  return read_task_status(id, signal).value_or(TaskStatus{}).blocks_signal;
 }
 
 char scheduler_state(NativeId id) {
-  char state = '?';
-  for_each_task_line(id, "status", [&](std::string_view line) {
-    if (take_field(line, '\t') == "State:" && !line.empty()) state = line.front();
-    return state == '?';
-  });
-  return state;
+  return read_task_status(id, stop_signal()).value_or(TaskStatus{}).state;
 }
 
 // Our own handlers mask the reserve signal too, but they leave the faults alone.

@@ -39,8 +39,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kSignal = SIGURG;
-constexpr int kOurMark =
-    0x53500000;  // The signal's value, with the thread's state in the low byte.
+// The signal's value, with the thread's state in the low byte.
+constexpr int kOurMark = 0x53500000;
 constexpr auto kPatienceWithDump = 30s;
 constexpr auto kPatienceWithThread = 2s;  // Counted from the latest answer.
 constexpr auto kPatienceWithMask = 100ms;
@@ -145,25 +145,6 @@ bool send_call(NativeId id, char state) {
          0;
 }
 
-struct TaskStatus {
-  char state;  // As ps prints it.
-  bool blocks_call;
-};
-
-// Nothing if the thread is gone.
-std::optional<TaskStatus> read_task_status(NativeId id) {
-  char state = '?';
-  std::optional<std::uint64_t> blocked;
-  for_each_task_line(id, "status", [&](std::string_view line) {
-    const std::string_view key = take_field(line, '\t');
-    if (key == "State:" && !line.empty()) state = line.front();
-    if (key == "SigBlk:") blocked = leading_number(line, 16);
-    return !blocked;
-  });
-  if (!blocked) return std::nullopt;
-  return TaskStatus{state, ((*blocked >> (kSignal - 1)) & 1) != 0};
-}
-
 struct TaskPosition {
   std::optional<std::uint64_t> system_call;
   Address sp = 0;
@@ -255,9 +236,9 @@ unsigned RollCall::call_missing(bool wait_for_masked) {
   unsigned missing = 0;
   for_each_thread_in_process([&](NativeId id) {
     if (id == self || find(id) != nullptr) return;
-    const std::optional status = read_task_status(id);
+    const std::optional status = read_task_status(id, kSignal);
     if (!status || describe_state(status->state) == "exited") return;
-    if (status->blocks_call) {
+    if (status->blocks_signal) {
       missing += wait_for_masked ? 1 : 0;
     } else if (!waits_for_signals(id) && send_call(id, status->state)) {
       ++missing;
@@ -291,7 +272,7 @@ bool RollCall::for_each(const Context& own, FunctionRef<void(const ThreadSightin
   bool listed = false;
   for_each_thread_in_process([&](NativeId id) {
     listed = true;
-    const std::optional status = id == self ? std::nullopt : read_task_status(id);
+    const std::optional status = id == self ? std::nullopt : read_task_status(id, kSignal);
     if (!status) return;
     name = thread_name(id);
     ThreadSighting sighting{id, name.data(), describe_state(status->state), nullptr, {}, {}};

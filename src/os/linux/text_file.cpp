@@ -39,7 +39,7 @@ void read_lines(long file, FunctionRef<bool(std::string_view)> visit) {
 }  // namespace
 
 void for_each_line(const char* path, FunctionRef<bool(std::string_view)> visit) {
-  const long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  const int file = open_file(path, O_RDONLY);
   if (file < 0) return;
   read_lines(file, visit);
   system_call(SYS_close, file);
@@ -65,15 +65,23 @@ std::optional<std::uint64_t> leading_number(std::string_view text, int base) {
   return number;
 }
 
-std::optional<std::uint64_t> task_status_number(NativeId id, std::string_view key, int base) {
-  std::optional<std::uint64_t> number;
+bool set_has_signal(std::string_view hex_digits, int signal) {
+  const unsigned bit = signal - 1;
+  if (bit / 4 >= hex_digits.size()) return false;
+  const char& digit = hex_digits[hex_digits.size() - 1 - bit / 4];
+  return ((leading_number({&digit, 1}, 16).value_or(0) >> bit % 4) & 1) != 0;
+}
+
+std::optional<TaskStatus> read_task_status(NativeId id, int signal) {
+  std::optional<TaskStatus> status;
+  char state = '?';
   for_each_task_line(id, "status", [&](std::string_view line) {
-    if (!line.starts_with(key)) return true;
-    line.remove_prefix(key.size());
-    number = leading_number(line, base);
-    return false;
+    const std::string_view key = take_field(line, '\t');
+    if (key == "State:" && !line.empty()) state = line.front();
+    if (key == "SigBlk:") status = {state, set_has_signal(line, signal)};
+    return !status;
   });
-  return number;
+  return status;
 }
 
 }  // namespace stillpoint::os

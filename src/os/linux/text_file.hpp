@@ -22,7 +22,15 @@ std::string_view take_field(std::string_view& text, char separator = ' ');
 // The number that `text` starts with, after any blanks.
 std::optional<std::uint64_t> leading_number(std::string_view text, int base = 10);
 
-// The number that follows `key`, such as "SigBlk:", in a thread's status file.
-std::optional<std::uint64_t> task_status_number(NativeId id, std::string_view key, int base);
+// Whether a set of signals, as a status file prints it, has `signal`. MIPS has 128 of them.
+bool set_has_signal(std::string_view hex_digits, int signal);
+
+struct TaskStatus {
+  char state = '?';  // As ps prints it.
+  bool blocks_signal = false;
+};
+
+// Nothing if the thread is gone.
+std::optional<TaskStatus> read_task_status(NativeId id, int signal);
 
 }  // namespace stillpoint::os

@@ -172,11 +172,8 @@ bool HelperThread::await_end(std::chrono::nanoseconds patience) const {
 bool HelperThread::join(std::chrono::nanoseconds patience) {
   if (!started()) return true;
   if (patience != kForever && !await_end(patience)) return false;
-  int cancel_state;
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  const CancellationHeld held;
   pthread_join(std::exchange(handle_, 0), nullptr);
-  pthread_setcancelstate(cancel_state, nullptr);
-
   // A join returns while the kernel is still taking the thread apart, and unshare would count it.
   // The wait is bounded because a debugger may keep the dead thread, or its id be reused.
   await_end(std::chrono::seconds(1));
