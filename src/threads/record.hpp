@@ -63,8 +63,12 @@ struct alignas(cpu::kCacheLineBytes) ThreadRecord : Thread {
   }
   void set_state(ThreadState state) { state_.store(state, std::memory_order_release); }
 
-  // Only for the thread itself.
-  bool is_blocking() const { return region != nullptr && region->active_at == 0; }
+  // Only for the thread itself. It goes by the state and not by `region`, because a signal handler
+  // may find a region half entered or half left.
+  bool is_blocking() const {
+    const ThreadState now = state();
+    return now == ThreadState::kBlocking || now == ThreadState::kDormant;
+  }
   void note_own_stacks(AddressRange alternate) {
     alternate_in_use = alternate;
     fake_stack = os::current_fake_stack();

@@ -6,8 +6,6 @@
 
 #include "threads/regions.hpp"
 
-#include <unwind.h>
-
 #include <bit>
 
 #include "base/check.hpp"
@@ -40,11 +38,14 @@ void begin_blocking(ThreadRecord& self) {
   while (!self.change_state(ThreadState::kRunning, ThreadState::kBlocking)) self.poll();
 }
 
+// A handler of the program may call run_active. It must not find the lock half taken, and it may
+// have woken the thread already.
 SP_NOINLINE bool try_wake_from_dormancy(ThreadRecord& self) {
+  const os::InterruptsHeld held;
   const registry::Lock lock;
   if (self.suspend_count.load(std::memory_order_relaxed) != 0) return false;
+  if (self.state() == ThreadState::kDormant) registry::awake().push_front(self);
   self.set_state(ThreadState::kRunning);
-  registry::awake().push_front(self);
   return true;
 }
 
@@ -66,19 +67,14 @@ void set_region(ThreadRecord& self, Region* region) {
 
 // The ways out of a region. A handler may jump out of one that is half entered or half left, so
 // they do only what remains to be done.
-bool counts_as_still(const ThreadRecord& self) {
-  const ThreadState state = self.state();
-  return state == ThreadState::kBlocking || state == ThreadState::kDormant;
-}
-
 void leave_blocking(ThreadRecord& self) {
-  if (counts_as_still(self)) end_blocking(self);
+  if (self.is_blocking()) end_blocking(self);
   set_region(self, self.region->outer);
 }
 
 void leave_active(ThreadRecord& self) {
   self.region->active_at = 0;
-  if (!counts_as_still(self)) begin_blocking(self);
+  if (!self.is_blocking()) begin_blocking(self);
 }
 
 // What a frame owes when it ends. The chain is not in the record, because it outlasts a detach.
@@ -150,15 +146,6 @@ bool can_block(const ThreadRecord* self) {
 
 void cpu::stillpoint_leave_region() {
   if (*next_departure != nullptr) depart_and_disarm(**next_departure);
-}
-
-extern "C" _Unwind_Reason_Code stillpoint_unwind_region(int, _Unwind_Action actions,
-                                                        _Unwind_Exception_Class, _Unwind_Exception*,
-                                                        _Unwind_Context*) {
-  // Only for exceptions. A cancellation, which is forced, has set off the guard already.
-  const bool is_exception = (actions & _UA_FORCE_UNWIND) == 0;
-  if (is_exception && (actions & _UA_CLEANUP_PHASE) != 0) cpu::stillpoint_leave_region();
-  return _URC_CONTINUE_UNWIND;
 }
 
 void run_blocking(Body body) {
@@ -238,7 +225,7 @@ void prepare_to_end() {
   ThreadRecord* self = ThreadRecord::current();
   if (self == nullptr) return;
   self->set_stop_mode(StopMode::kPreemptive);
-  if (counts_as_still(*self)) end_blocking(*self);
+  if (self->is_blocking()) end_blocking(*self);
   set_region(*self, nullptr);
   self->note_normal_end();
 }

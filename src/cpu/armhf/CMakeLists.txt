@@ -1,5 +1,6 @@
 target_sources(stillpoint_objects PRIVATE
   calls.S
+  ../region_personality.cpp
   ../risc/${STILLPOINT_OS}_context.cpp
   personality.cpp
 )

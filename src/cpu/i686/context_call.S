@@ -1,6 +1,8 @@
-// Context::capture and the calls of cpu/context_call.hpp, for the System V ABI.
+// Context::capture and the calls of cpu/context_call.hpp, for System V and for Windows.
 
+#ifndef _WIN32
 #include <cet.h>
+#endif
 
 #define CONTEXT_BYTES 48
 #define SLOT(dwarf_number) (4 * (dwarf_number))
@@ -25,9 +27,24 @@
   movl %eax, SLOT(8)(%ecx)
 .endm
 
-.macro begin_function name
+#ifdef _WIN32
+.macro begin_function name, visibility
+  .p2align 4
+  .globl _\name
+  .def _\name; .scl 2; .type 32; .endef
+_\name:
+  .cfi_startproc
+.endm
+
+.macro end_function name
+  ret
+  .cfi_endproc
+.endm
+#else
+.macro begin_function name, visibility=.hidden
   .p2align 4
   .globl \name
+  \visibility \name
   .type \name, @function
 \name:
   .cfi_startproc
@@ -39,6 +56,7 @@
   .cfi_endproc
   .size \name, . - \name
 .endm
+#endif
 
 .macro call_with_context
   subl $FRAME_BYTES, %esp
@@ -57,20 +75,29 @@
 
   .text
 
-begin_function stillpoint_capture_context
+begin_function stillpoint_capture_context, .globl
+#ifndef _WIN32  /* There a member function has its object in %ecx already. */
   movl 4(%esp), %ecx
+#endif
   store_context 0
 end_function stillpoint_capture_context
 
-  .hidden stillpoint_call_with_context
 begin_function stillpoint_call_with_context
   call_with_context
 end_function stillpoint_call_with_context
 
-  .hidden stillpoint_call_in_region
 begin_function stillpoint_call_in_region
+#ifdef _WIN32
+  .cfi_personality 0, _stillpoint_unwind_region
+#else
   .cfi_personality 0x1b, stillpoint_unwind_region  // A signed 32-bit offset from here.
+#endif
   call_with_context
 end_function stillpoint_call_in_region
 
+#ifdef _WIN32
+  .section .drectve
+  .ascii " -export:stillpoint_capture_context"
+#else
   .section .note.GNU-stack, "", @progbits
+#endif

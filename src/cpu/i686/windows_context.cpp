@@ -12,7 +12,7 @@
 namespace stillpoint {
 namespace {
 
-// windows_call.S relies on these.
+// context_call.S relies on these.
 static_assert(offsetof(Context, vector_state) == 9 * 4 && sizeof(Context) == 48);
 
 // By DWARF number.

@@ -1,7 +1,8 @@
 if(WIN32)
   target_sources(stillpoint_objects PRIVATE windows_call.S windows_context.cpp windows_unwind.S)
 else()
-  target_sources(stillpoint_objects PRIVATE context_call.S ../x86/${STILLPOINT_OS}_context.cpp unwind.S)
+  target_sources(stillpoint_objects PRIVATE
+    context_call.S unwind.S ../region_personality.cpp ../x86/${STILLPOINT_OS}_context.cpp)
 endif()
 
 set(STILLPOINT_LANES x86_64 PARENT_SCOPE)

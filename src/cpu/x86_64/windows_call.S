@@ -1,34 +1,9 @@
 // Context::capture and the calls of cpu/context_call.hpp, for the Windows ABI.
 
-#define SLOT(number) (8 * (number))
-#define CONTEXT_BYTES SLOT(40)
+#include "store_context.inc"
+
 #define HOME_BYTES 32  /* Where a callee may keep its arguments. */
 #define FRAME_BYTES (HOME_BYTES + CONTEXT_BYTES + 8)
-
-// Fills the Context at \to. The return address is \depth bytes above the stack pointer.
-.macro store_context to, depth
-  xorps %xmm0, %xmm0
-  movups %xmm0, SLOT(0)(\to)
-  movq %xmm0, SLOT(2)(\to)
-  movq %rbx, SLOT(3)(\to)
-  movq %rsi, SLOT(4)(\to)
-  movq %rdi, SLOT(5)(\to)
-  movq %rbp, SLOT(6)(\to)
-  leaq \depth+8(%rsp), %rax
-  movq %rax, SLOT(7)(\to)
-  movups %xmm0, SLOT(8)(\to)
-  movups %xmm0, SLOT(10)(\to)
-  .irp number, 12, 13, 14, 15
-  movq %r\number, SLOT(\number)(\to)
-  .endr
-  movq \depth(%rsp), %rax
-  movq %rax, SLOT(16)(\to)
-  .irp number, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-  movups %xmm\number, SLOT(17 + 2 * (\number - 6))(\to)
-  .endr
-  movups %xmm0, SLOT(37)(\to)  // vector_state
-  movq %xmm0, SLOT(39)(\to)    // interrupted
-.endm
 
 .macro begin_function name
   .p2align 4
