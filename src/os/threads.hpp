@@ -45,10 +45,10 @@ void guard_fork(void (*before)(), void (*after)());
 // No module comes or goes while `body` runs. It nests.
 void with_loader_locked(FunctionRef<void()> body);
 
-// Keeps other threads out of the loader across a fork. The second serves parent and child.
-void lock_modules_for_fork();
-void unlock_modules_after_fork();
-
+// A fork does not wait for the loader's lock, so the child must free it unless the forking thread
+// is its holder.
+void note_loader_before_fork();
+void free_loader_in_child();
 // False while the caller holds the loader's lock, under which creating a thread may deadlock.
 bool may_create_threads();
 

@@ -1,5 +1,8 @@
-// A fork happens with every lock held, in their usual order, so the child's copy of what they
+// A fork happens with the runtime's lock and the registry's held, so the child's copy of what they
 // guard is whole.
+//
+// The loader's lock is repaired in the child instead. Handlers that the program registered before
+// ours run while we hold our locks, and one of them may wait for a thread that is in dlopen.
 
 #include <stillpoint/thread.hpp>
 
@@ -13,25 +16,31 @@ namespace {
 
 SP_THREAD_LOCAL ThreadLocal<unsigned> fork_depth;
 
+bool leave_outermost_fork() { return *fork_depth != 0 && --*fork_depth == 0; }
+
 void finish_fork(void (*RuntimeHooks::*hook)()) {
-  if (*fork_depth == 0) return;
-  if (--*fork_depth > 0) return;
   registry::notice_fork();
   registry::unlock();
   if (const auto runtime_handler = registry::hooks().*hook) runtime_handler();
-  os::unlock_modules_after_fork();
 }
 
 }  // namespace
 
 void prepare_fork() {
   if ((*fork_depth)++ > 0) return;
-  acquire_in_blocking_region(os::lock_modules_for_fork, os::unlock_modules_after_fork);
+  wait_stoppably(os::note_loader_before_fork);
   if (const auto before_fork = registry::hooks().before_fork) before_fork();
   registry::lock();
 }
 
-void finish_fork_in_parent() { finish_fork(&RuntimeHooks::after_fork_in_parent); }
-void finish_fork_in_child() { finish_fork(&RuntimeHooks::after_fork_in_child); }
+void finish_fork_in_parent() {
+  if (leave_outermost_fork()) finish_fork(&RuntimeHooks::after_fork_in_parent);
+}
+
+void finish_fork_in_child() {
+  if (!leave_outermost_fork()) return;
+  os::free_loader_in_child();
+  finish_fork(&RuntimeHooks::after_fork_in_child);
+}
 
 }  // namespace stillpoint

@@ -62,7 +62,7 @@ void admit_new_threads() {
 
 // There is no fork.
 void guard_fork(void (*)(), void (*)()) {}
-void lock_modules_for_fork() {}
-void unlock_modules_after_fork() {}
+void note_loader_before_fork() {}
+void free_loader_in_child() {}
 
 }  // namespace stillpoint::os

@@ -3,9 +3,9 @@
 // dl_iterate_phdr holds the lock that dlopen and dlclose need to change the list of modules. The
 // lock is recursive, so a walk inside the first callback waits for nobody.
 //
-// Two things need the lock itself, which glibc does not export. fork leaves it as it was, so the
-// fork handlers hold it. And a thread that holds it must not create another, because that takes
-// a second lock, which dlopen takes first. It is recognised among the loader's data as the mutex
+// Two things need the lock itself, which glibc does not export. fork leaves it as it was, so a
+// child must free it. And a thread that holds it must not create another, because that takes a
+// second lock, which dlopen takes first. It is recognised among the loader's data as the mutex
 // whose count follows our own nesting.
 
 #include <stillpoint/modules.hpp>
@@ -24,11 +24,17 @@ namespace stillpoint {
 namespace {
 
 constinit thread_local bool pinned_here = false;
+constinit thread_local bool forks_under_lock = false;
+
+// A fork may catch a dlclose between unmapping a module and taking it off the list. It then stays
+// listed for good, and so does its name, by whose address it is known here.
+constinit const char* half_closed = nullptr;
 
 // Goes on while `visit` returns true.
 void walk_modules(FunctionRef<bool(const dl_phdr_info&)> visit) {
   dl_iterate_phdr(
       [](dl_phdr_info* module, std::size_t, void* erased) {
+        if (module->dlpi_name == half_closed) return 0;
         return (*static_cast<decltype(visit)*>(erased))(*module) ? 0 : 1;
       },
       &visit);
@@ -85,6 +91,14 @@ pthread_mutex_t* loader_lock() {
   return lock.load(std::memory_order_relaxed);
 }
 
+bool is_in_place(const dl_phdr_info& module) {
+  if (!os::is_mapped(AddressRange::of(module.dlpi_phdr, 1))) return false;
+  bool mapped = true;
+  os::ElfImage::of(module).for_each_writable(
+      [&](AddressRange data) { mapped = mapped && os::is_mapped(data); });
+  return mapped;
+}
+
 }  // namespace
 
 void PinnedModules::for_each_data_segment(FunctionRef<void(const DataSegment&)> visit) const {
@@ -118,15 +132,23 @@ bool may_create_threads() {
   return lock != nullptr ? holds_by(current_thread_id(), lock) == 0 : !pinned_here;
 }
 
-void lock_modules_for_fork() {
-  if (pthread_mutex_t* lock = loader_lock()) pthread_mutex_lock(lock);
+void note_loader_before_fork() {
+  const pthread_mutex_t* lock = loader_lock();
+  forks_under_lock = lock != nullptr && holds_by(current_thread_id(), lock) != 0;
 }
 
-void unlock_modules_after_fork() {
-  if (pthread_mutex_t* lock = loader_lock()) {
+void free_loader_in_child() {
+  pthread_mutex_t* lock = loader_lock();
+  if (lock == nullptr || lock->__data.__lock == 0) return;
+  if (forks_under_lock) {
     lock->__data.__owner = static_cast<int>(current_thread_id());  // A child has a new id.
-    pthread_mutex_unlock(lock);
+    return;
   }
+  *lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  walk_modules([](const dl_phdr_info& module) {
+    if (!is_in_place(module)) half_closed = module.dlpi_name;
+    return true;
+  });
 }
 
 }  // namespace os

@@ -2,7 +2,7 @@
 //
 // Nothing keeps a module from coming, and a module that has come never goes. So a pin settles the
 // list, and whoever reads it later also looks at what has been appended since. The pin has a lock
-// of its own only to behave as it does elsewhere: one thread holds it, and a fork waits for it.
+// of its own only to behave as it does elsewhere: one thread at a time holds it.
 
 #include <stillpoint/modules.hpp>
 
@@ -80,8 +80,13 @@ void with_loader_locked(FunctionRef<void()> body) {
 bool may_create_threads() { return true; }
 
 // musl's fork takes care of its own lock.
-void lock_modules_for_fork() { take_pin(); }
-void unlock_modules_after_fork() { release_pin(); }
+void note_loader_before_fork() {}
+
+void free_loader_in_child() {
+  if (pins_held != 0) return;
+  copies = nullptr;  // Their list may be half changed.
+  pin_lock.reset_after_fork();
+}
 
 }  // namespace os
 }  // namespace stillpoint
