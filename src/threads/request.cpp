@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/check.hpp"
 #include "os/outside_control.hpp"
 #include "os/spin.hpp"
 #include "os/threads.hpp"
@@ -133,34 +132,36 @@ void StopRequest::nudge_stragglers(nanoseconds silence) {
   }
 }
 
-bool StopRequest::await(nanoseconds patience) {
+bool StopRequest::await(nanoseconds patience, bool excuses) {
   if (straggler_ != nullptr) return false;
   if (!asked_any_) return true;
   if (spins_) {
     spin_until([] { return arrivals().has_news(); }, asked_hybrid_ ? kHybridGrace : kSpinTime);
   }
-  return arrivals().outstanding() == 0 || await_slowly(patience);
+  return arrivals().outstanding() == 0 || await_slowly(patience, excuses);
 }
 
-bool StopRequest::await_slowly(nanoseconds patience) {
+bool StopRequest::await_slowly(nanoseconds patience, bool excuses) {
   nanoseconds now = monotonic_time();
   nanoseconds last_arrival = now;
   nanoseconds next_nudge = now + (!asked_hybrid_ ? kOverdueAfter : spins_ ? 0ns : kHybridGrace);
+  nanoseconds next_look = now;
   nanoseconds back_off = kFirstBackOff;
   for (std::uint32_t outstanding = arrivals().outstanding(); outstanding != 0;) {
     if (arrivals().take_retry_request()) {
       next_nudge = std::min(next_nudge, now + back_off);
       back_off = std::min(2 * back_off, kLongestBackOff);
     }
-    nanoseconds silence = now - last_arrival;
-    if (silence >= patience ||
-        (silence >= kPatienceWithKnownStraggler && only_known_stragglers_remain())) {
-      if (patience != kDefaultPatience || !excuse_stragglers()) {
-        give_up();
-        return straggler_ == nullptr;
-      }
-      last_arrival = now;
-      silence = 0ns;
+    const nanoseconds silence = now - last_arrival;
+    const bool are_known = silence >= kPatienceWithKnownStraggler && only_known_stragglers_remain();
+    const bool is_over = are_known || silence >= patience;
+    if (excuses && !are_known && silence >= kDetainedAfter && (is_over || now >= next_look)) {
+      if (excuse_stragglers()) return detained_ == 0;
+      next_look = now + kDetainedAfter;
+    }
+    if (is_over) {
+      give_up();
+      return straggler_ == nullptr;
     }
     if (now >= next_nudge) {
       nudge_stragglers(silence);
@@ -187,17 +188,14 @@ bool StopRequest::only_known_stragglers_remain() const {
   return true;
 }
 
-// True if the system detains them all. They will answer when it lets them run.
+// True if each has answered by now or is detained.
 bool StopRequest::excuse_stragglers() {
-  const ThreadRecord* detained = nullptr;
+  NativeId detained = 0;
   for (const ThreadRecord* thread = held_; thread != nullptr; thread = thread->next_held) {
     if (!is_detained_or_answers(*thread)) return false;
-    if (thread->state() == kRequested) detained = thread;
+    if (thread->state() == kRequested) detained = thread->native_id();
   }
-  if (detained != nullptr && !std::exchange(reported_wait_, true)) {
-    report("still waiting to stop thread ", detained->id(), " (native id ", detained->native_id(),
-           "): ", os::explain_silence(detained->native_id()));
-  }
+  detained_ = detained;
   return true;
 }
 

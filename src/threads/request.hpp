@@ -8,6 +8,9 @@
 
 namespace stillpoint {
 
+// After this long without an answer, a request asks the system whether it detains the stragglers.
+inline constexpr std::chrono::nanoseconds kDetainedAfter = std::chrono::milliseconds(50);
+
 // Holds some threads still. Threads that an enclosing request holds stay with that one.
 class StopRequest {
  public:
@@ -17,7 +20,10 @@ class StopRequest {
   // Begins to stop a thread other than the caller.
   void ask(ThreadRecord& thread);
   // True once all stand still. Threads that turn out to be dead are dropped from the registry.
-  bool await(std::chrono::nanoseconds patience);
+  // With `excuses`, it also ends when only threads that the system detains have yet to answer.
+  bool await(std::chrono::nanoseconds patience, bool excuses);
+  // One of those, or zero.
+  NativeId detained() const { return detained_; }
   void describe_stall(TextWriter& text) const;
 
   // The threads that were held, to be passed to let_go whether await succeeded or not.
@@ -27,7 +33,7 @@ class StopRequest {
   void hold(ThreadRecord& thread);
   void interrupt(ThreadRecord& thread, os::Urgency urgency);
   void nudge_stragglers(std::chrono::nanoseconds silence);
-  bool await_slowly(std::chrono::nanoseconds patience);
+  bool await_slowly(std::chrono::nanoseconds patience, bool excuses);
   bool only_known_stragglers_remain() const;
   bool excuse_stragglers();
   void give_up();
@@ -35,10 +41,10 @@ class StopRequest {
   unsigned others_;
   ThreadRecord* held_ = nullptr;
   const ThreadRecord* straggler_ = nullptr;
+  NativeId detained_ = 0;
   bool asked_any_ = false;
   bool asked_hybrid_ = false;
   bool spins_ = false;
-  bool reported_wait_ = false;
 };
 
 // Ends a request. Suspended threads stay still.

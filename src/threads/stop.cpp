@@ -58,30 +58,67 @@ class Fairness {
   bool owes_time_ = false;
 };
 
+// A thread that the system detains, as in an uninterruptible wait, may be waiting for one that has
+// stopped. So the requester lets all go, waits for that thread, and begins again. It may also be
+// waiting for the requester, so the last attempt takes it for any other straggler.
+class Attempts {
+ public:
+  explicit Attempts(nanoseconds given)
+      : given_(given), left_(given == kDefaultPatience ? kDetentionFactor * given : given) {}
+
+  bool await(StopRequest& request) {
+    const bool stopped = request.await(std::min(given_, left_), left_ > kDetainedAfter);
+    detained_ = request.detained();
+    return stopped;
+  }
+
+  bool has_excused() const { return detained_ != 0; }
+
+  // Between two attempts. It counts naps, because the clock runs on while a process is halted.
+  void outlast_detention() {
+    const auto spend = [this](nanoseconds time) { left_ = std::max(left_ - time, kDetainedAfter); };
+    spend(kDetainedAfter);
+    wait_stoppably([&] {
+      do {
+        os::sleep_for(kNap);
+        spend(kNap);
+      } while (left_ > kDetainedAfter && os::is_detained(detained_));
+    });
+    detained_ = 0;
+  }
+
+ private:
+  static constexpr int kDetentionFactor = 5;
+  static constexpr nanoseconds kNap = 4ms;
+
+  const nanoseconds given_;
+  nanoseconds left_;
+  NativeId detained_ = 0;
+};
+
 // One that is running is found out when it is interrupted.
 void forget_if_ended_while_still(ThreadRecord& thread) {
   if (thread.state() != ThreadState::kRunning) registry::forget_if_ended(thread);
 }
 
-enum class Attempt { kStopped, kStalled, kMissedAThread };
+enum class Outcome { kStopped, kStalled, kMissedAThread };
 constexpr nanoseconds kDiscoveryRetryTime = 1ms;
 
 // With `discovers`, goes on until no thread is left that could have created another.
-Attempt stop_others(StopRequest& request, nanoseconds patience, bool discovers) {
+Outcome stop_others(StopRequest& request, Attempts& attempts, bool discovers) {
   for (const Thread* self = Thread::current();;) {
     registry::awake().for_each([&](ThreadRecord& thread) {
       if (&thread != self) request.ask(thread);
     });
-    if (!request.await(patience)) return Attempt::kStalled;
+    if (!attempts.await(request)) return Outcome::kStalled;
     const std::optional<unsigned> discovered = discovers ? discover_every_thread() : 0;
-    if (!discovered) return Attempt::kMissedAThread;
-    if (*discovered == 0) return Attempt::kStopped;
+    if (!discovered) return Outcome::kMissedAThread;
+    if (*discovered == 0) return Outcome::kStopped;
   }
 }
 
-// Runs `body` while `target` stands still.
-StopResult with_thread_held(ThreadRef target, nanoseconds patience,
-                            FunctionRef<void(ThreadRecord&)> body) {
+StopResult try_with_thread_held(ThreadRef target, Attempts& attempts,
+                                FunctionRef<void(ThreadRecord&)> body) {
   registry::let_waiters_pass();
   const registry::Lock lock;
   if (target.alive()) forget_if_ended_while_still(ThreadRecord::of(*target.get()));
@@ -96,7 +133,7 @@ StopResult with_thread_held(ThreadRef target, nanoseconds patience,
   fairness.repay();
   StopRequest request(1);
   request.ask(thread);
-  const StopResult result = !request.await(patience) ? StopResult::kStalled
+  const StopResult result = !attempts.await(request) ? StopResult::kStalled
                             : target.alive()         ? StopResult::kDone
                                                      : StopResult::kGone;
   if (result == StopResult::kDone) body(thread);
@@ -104,17 +141,18 @@ StopResult with_thread_held(ThreadRef target, nanoseconds patience,
   return result;
 }
 
-}  // namespace
+// Runs `body` while `target` stands still.
+StopResult with_thread_held(ThreadRef target, nanoseconds patience,
+                            FunctionRef<void(ThreadRecord&)> body) {
+  for (Attempts attempts(patience);; attempts.outlast_detention()) {
+    const StopResult result = try_with_thread_held(target, attempts, body);
+    if (!attempts.has_excused()) return result;
+  }
+}
 
-StoppedWorld::StoppedWorld(nanoseconds patience) {
-  TextWriter failure(failure_);
-  registry::let_waiters_pass();
-  registry::lock();
+// Returns how many threads may have to be waited for.
+unsigned be_fair_to_others() {
   const Thread* self = Thread::current();
-  if (os::controls_from_outside()) registry::attached().for_each(forget_if_ended_while_still);
-  discovers_ = discovers_at_every_stop();
-  if (discovers_) os::hold_new_threads();
-
   unsigned others = 0;
   Fairness fairness;
   registry::awake().for_each([&](const ThreadRecord& thread) {
@@ -122,22 +160,37 @@ StoppedWorld::StoppedWorld(nanoseconds patience) {
     fairness.before_holding(thread);
   });
   fairness.repay();
+  return others;
+}
 
-  for (nanoseconds waited = 0ns;; waited += kDiscoveryRetryTime) {
-    StopRequest request(others);
-    const Attempt attempt = stop_others(request, patience, discovers_);
-    held_ = request.held();
-    stopped_ = attempt == Attempt::kStopped;
-    if (stopped_) return;
-    let_go(request.held());
-    if (attempt == Attempt::kStalled || waited >= patience) {
-      request.describe_stall(failure);
-      break;
+}  // namespace
+
+StoppedWorld::StoppedWorld(nanoseconds patience) {
+  TextWriter failure(failure_);
+  for (Attempts attempts(patience);; attempts.outlast_detention()) {
+    registry::let_waiters_pass();
+    registry::lock();
+    if (os::controls_from_outside()) registry::attached().for_each(forget_if_ended_while_still);
+    discovers_ = discovers_at_every_stop();
+    if (discovers_) os::hold_new_threads();
+    const unsigned others = be_fair_to_others();
+    for (nanoseconds waited = 0ns;; waited += kDiscoveryRetryTime) {
+      StopRequest request(others);
+      const Outcome outcome = stop_others(request, attempts, discovers_);
+      held_ = request.held();
+      stopped_ = outcome == Outcome::kStopped;
+      if (stopped_) return;
+      let_go(request.held());
+      if (outcome == Outcome::kStalled || waited >= patience) {
+        if (!attempts.has_excused()) request.describe_stall(failure);
+        break;
+      }
+      os::sleep_for(kDiscoveryRetryTime);  // The thread's creator may have been frozen half way.
     }
-    os::sleep_for(kDiscoveryRetryTime);  // The thread's creator may have been frozen half way.
+    if (discovers_) os::admit_new_threads();
+    registry::unlock();
+    if (!attempts.has_excused()) return;
   }
-  if (discovers_) os::admit_new_threads();
-  registry::unlock();
 }
 
 StoppedWorld::~StoppedWorld() {

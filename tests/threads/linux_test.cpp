@@ -3,10 +3,13 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <csignal>
 #include <latch>
+#include <mutex>
 #include <string>
 
 #include "libc.hpp"
@@ -132,6 +135,59 @@ TEST(Fork, ChildHasOneThreadAndFreeLocksWhateverTheOthersWereDoing) {
     }
     self.step();
   });
+}
+
+TEST(Fork, AnEarlierHandlerMayWaitForAThreadThatLoadsALibrary) {
+  static std::mutex mutex;
+  static std::atomic<bool> forking;
+  const auto unlock = [] { mutex.unlock(); };
+  pthread_atfork([] { forking = true, mutex.lock(); }, unlock, unlock);
+  const Subject loader([](Subject& self) {
+    const std::lock_guard lock(mutex);
+    self.step();
+    eventually([] { return forking.load(); });
+    EXPECT_NE(dlopen(STILLPOINT_TLS_MODULE, RTLD_NOW), nullptr);
+  });
+  Thread::attach();
+  EXPECT_TRUE(passes_in_child(fork, stops_with_only_the_caller));
+}
+
+TEST(Fork, UnderThePinLeavesItToTheChild) {
+  Thread::attach();
+  pid_t child = 0;
+  with_pinned_modules([&](const PinnedModules&) { child = fork(); });
+  if (child == 0) _exit(stops_with_only_the_caller() ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+// A thread stands in for dlclose: it unmaps a module under the loader's lock, and stays there.
+TEST(Fork, ChildLeavesOutAModuleThatWasHalfClosed) {
+  if (kIsMusl) GTEST_SKIP() << "musl closes no module";
+  NEEDS_REAL_SIGNALS();
+  const auto forks_meanwhile = [] {
+    Thread::attach();
+    void* module = dlopen(STILLPOINT_TLS_MODULE, RTLD_NOW);
+    const Address code = address_of(dlsym(module, "last_thread_local_word"));
+    const AddressRange image = find_module(code).value_or(ModuleInfo{}).range;
+    passes_in_child(fork, [] { return true; });  // The first fork waits for the lock, to find it.
+    const Subject closer([&](Subject& self) {
+      with_pinned_modules([&](const PinnedModules&) {
+        munmap(pointer_to(image.begin), image.size());
+        self.idle();
+      });
+    });
+    return !image.empty() && passes_in_child(fork, [] {
+      bool readable = true;
+      with_pinned_modules([&](const PinnedModules& modules) {
+        modules.for_each_data_segment(
+            [&](const DataSegment& data) { readable = readable && can_read(data.range); });
+      });
+      return readable;
+    });
+  };
+  EXPECT_TRUE(passes_in_child(fork, forks_meanwhile));
 }
 
 TEST(Fork, ChildOfARawForkNotices) {
@@ -289,6 +345,31 @@ TEST(Blocking, NoHandlerRunsOnAThreadThatWaitsForALockDuringAStop) {
   eventually([] { return handled.load(); });
 }
 
+TEST(Blocking, AHandlerMayRunActiveAtAnyInstruction) {
+  NEEDS_REAL_SIGNALS();
+  static std::atomic<int> handled;
+  static std::atomic<int> wrong;
+  static constexpr auto kExpectRunning = [] {
+    const ThreadState state = Thread::current()->state();
+    wrong += state != ThreadState::kRunning && state != ThreadState::kRequested;
+  };
+  signal(SIGUSR1, [](int) {
+    const bool ran = Thread::current()->state() == ThreadState::kRunning;
+    run_active(kExpectRunning);
+    if (ran) kExpectRunning();
+    ++handled;
+  });
+  const Subject subject([](Subject& self) {
+    while (self.step()) run_blocking([] { run_active(kExpectRunning); });
+  });
+  for (int round = 0; round < 1000 && wrong == 0; ++round) {
+    pthread_kill(subject.thread().native_handle(), SIGUSR1);
+    eventually([&] { return handled > round; });
+    ASSERT_TRUE(round % 2 == 0 || StoppedWorld(kPatient));
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
 TEST(Suspend, DoesNotHoldUpSetuid) {
   NEEDS_REAL_SIGNALS();
   const Subject interrupted;
@@ -302,26 +383,46 @@ TEST(Suspend, DoesNotHoldUpSetuid) {
   }
 }
 
-TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWait) {
+// Keeps the caller in an uninterruptible wait until `phase`, which it sets to 1, is 2.
+void wait_in_kernel(std::atomic<int>& phase) {
+  const auto linger = [](void* erased) {
+    auto& shared = *static_cast<std::atomic<int>*>(erased);
+    const timespec moment{.tv_sec = 0, .tv_nsec = 1'000'000};
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    for (shared = 1; shared != 2;) syscall(SYS_nanosleep, &moment, nullptr);
+    return 0;
+  };
+  std::vector<char> stack(256 << 10);
+  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
+  waitpid(clone(linger, stack.data() + stack.size(), flags, &phase), nullptr, 0);
+}
+
+TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWaitForAnotherThread) {
   SKIP_UNDER_QEMU("makes vfork a plain fork");
   NEEDS_REAL_SIGNALS();
-  static std::atomic<bool> detained;
-  const Subject subject([](Subject& self) {
+  std::atomic<int> phase = 0;
+  const Subject client([&](Subject& self) { self.step(), wait_in_kernel(phase), self.idle(); });
+  eventually([&] { return phase == 1; });
+  const Subject server([&](Subject& self) {
     self.step();
-    const auto linger = [](void*) {
-      detained = true;
-      const timespec time{.tv_sec = 2, .tv_nsec = 500'000'000};
-      return static_cast<int>(syscall(SYS_nanosleep, &time, nullptr));
-    };
-    std::vector<char> stack(256 << 10);
-    const pid_t child =
-        clone(linger, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr);
+    run_blocking([] { std::this_thread::sleep_for(kDefaultPatience + 300ms); });
+    phase = 2;
     self.idle();
-    waitpid(child, nullptr, 0);
   });
-  eventually([] { return detained.load(); });
   const StoppedWorld world;
   EXPECT_TRUE(world) << world.failure();
+}
+
+TEST(Stall, AnUninterruptibleWaitForTheRequesterIsNamed) {
+  SKIP_UNDER_QEMU("makes vfork a plain fork");
+  NEEDS_REAL_SIGNALS();
+  std::atomic<int> phase = 0;
+  const Subject client([&](Subject& self) { self.step(), wait_in_kernel(phase), self.idle(); });
+  eventually([&] { return phase == 1; });
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "uninterruptible wait", StoppedWorld(200ms).failure());
+  EXPECT_EQ(suspend(client.ref(), kForever), StopResult::kStalled) << "it is known by now";
+  phase = 2;
+  client.await_progress();
 }
 
 void on_signal_stack(AddressRange stack, const std::function<void()>& body) {
