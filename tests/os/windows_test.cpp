@@ -140,25 +140,23 @@ TEST(System, FollowsAffinityAndTheJobsLimits) {
 TEST(Waits, ACrowdOnOneWordIsWokenInTheNumbersAskedFor) {
   constexpr int kCount = 40;
   std::atomic<std::uint32_t> word = 0;
-  std::atomic<int> asleep = 0;
+  std::atomic<int> waits_begun = 0;
   std::vector<std::jthread> crowd;
   crowd.reserve(kCount);
   for (int index = 0; index < kCount; ++index) {
     crowd.emplace_back([&] {
-      ++asleep;
-      while (word == 0) wait_on_address(word, 0);
-      --asleep;
+      while (word == 0) ++waits_begun, wait_on_address(word, 0);
     });
   }
-  while (asleep != kCount) Sleep(1);
+  while (waits_begun < kCount) Sleep(1);
+  const int before = waits_begun;
+  int asked = 0;
+  for (; waits_begun < before + 3; Sleep(20)) wake_some(word, 3), asked += 3;
+  // A few may wake for no reason.
+  EXPECT_LE(waits_begun - before, asked + kCount / 4);
+  wait_on_address(word, 0, 2ms);
   word = 1;
-  wake_some(word, 3);
-  while (asleep > kCount - 3) Sleep(1);
   wake_all(word);
-  crowd.clear();
-  const auto began = monotonic_time();
-  while (monotonic_time() - began < 5ms) wait_on_address(word, 1, 2ms);
-  EXPECT_EQ(asleep, 0);
 }
 
 // With WaitOnAddress itself this hangs.

@@ -2,13 +2,12 @@
 
 #include <stillpoint/system.hpp>
 
-#include <windows.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <utility>
 
 #include "base/text_writer.hpp"
+#include "os/windows/win32.hpp"
 
 namespace stillpoint::os {
 namespace {

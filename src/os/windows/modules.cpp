@@ -13,6 +13,7 @@
 #include "os/thread_memory.hpp"
 #include "os/threads.hpp"
 #include "os/windows/module_list.hpp"
+#include "os/windows/pe_image.hpp"
 #include "os/windows/regions.hpp"
 #include "os/windows/slot_pool.hpp"
 #include "os/windows/thread_table.hpp"
@@ -51,10 +52,6 @@ constinit std::uint32_t load_count = 0;
 constinit Mutex pin;
 SP_THREAD_LOCAL ThreadLocal<bool> pinned_here;
 
-const IMAGE_NT_HEADERS& headers_of(Address base) {
-  return *pointer_to<const IMAGE_NT_HEADERS>(base + pointer_to<IMAGE_DOS_HEADER>(base)->e_lfanew);
-}
-
 Address executable_base() {
   return address_of(own_environment().process->Reserved3[1]);  // ImageBaseAddress
 }
@@ -67,7 +64,7 @@ void add(Address base, const UNICODE_STRING& path) {
   if (entry_at(base) != nullptr) return;
   Entry* entry = entries.claim([](const Entry& slot) { return slot.base == 0; });
   SP_CHECK(entry != nullptr, "no memory to list a module");
-  entry->bytes = headers_of(base).OptionalHeader.SizeOfImage;
+  entry->bytes = PeImage(base).range().size();
   entry->load_number = ++load_count;
   to_utf8(text_of(path), entry->path);
   entry->base = base;
@@ -106,7 +103,8 @@ void for_each_mapped_module(FunctionRef<void(const ListedModule&)> visit) {
 }
 
 void visit_tls_of(Address base, FunctionRef<void(const DynamicTls&)> visit) {
-  const auto& place = headers_of(base).OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_TLS];
+  const auto& place =
+      PeImage(base).headers().OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_TLS];
   if (place.VirtualAddress == 0) return;
   const auto& tls = *pointer_to<const IMAGE_TLS_DIRECTORY>(base + place.VirtualAddress);
   const std::size_t bytes =
@@ -166,9 +164,7 @@ void visit_static_thread_locals(NativeHandle thread, AddressRange, RangeVisitor 
 // A program may have changed the protection of any part.
 void PinnedModules::for_each_data_segment(FunctionRef<void(const DataSegment&)> visit) const {
   os::for_each_mapped_module([&](const os::ListedModule& module) {
-    const IMAGE_NT_HEADERS& headers = os::headers_of(module.image.begin);
-    for (const IMAGE_SECTION_HEADER& section :
-         std::span(IMAGE_FIRST_SECTION(&headers), headers.FileHeader.NumberOfSections)) {
+    for (const IMAGE_SECTION_HEADER& section : os::PeImage(module.image.begin).sections()) {
       if ((section.Characteristics & IMAGE_SCN_MEM_WRITE) == 0) continue;
       const Address begin = module.image.begin + section.VirtualAddress;
       AddressRange run{begin, begin + section.Misc.VirtualSize};

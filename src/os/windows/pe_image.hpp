@@ -19,6 +19,8 @@ class PeImage {
   static PeImage ntdll();
   explicit PeImage(Address base) : base_(base) {}
 
+  const IMAGE_NT_HEADERS& headers() const;
+  std::span<const IMAGE_SECTION_HEADER> sections() const;
   AddressRange range() const;
 
   // These are empty if there is no such thing.
@@ -34,8 +36,6 @@ class PeImage {
   std::string_view last_export_in(AddressRange range) const;
 
  private:
-  const IMAGE_NT_HEADERS& headers() const;
-  std::span<const IMAGE_SECTION_HEADER> sections() const;
   AddressRange range_of(const IMAGE_SECTION_HEADER& section) const;
   // As many of the elements as lie in one section.
   template <typename T>
