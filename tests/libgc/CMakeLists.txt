@@ -74,7 +74,8 @@ libgc_program(cxx11 own "${CMAKE_CURRENT_BINARY_DIR}/cxx11.cpp")
 set_target_properties(libgc_c89 libgc_cxx11 PROPERTIES
   C_STANDARD 90 C_EXTENSIONS OFF CXX_STANDARD 11 COMPILE_OPTIONS -pedantic)
 
-libgc_program(robustness own robustness_test.cpp ${STILLPOINT_OS}_robustness_test.cpp)
+libgc_program(robustness own
+              ordinary_test.cpp generations_test.cpp ${STILLPOINT_OS}_robustness_test.cpp)
 target_include_directories(libgc_robustness PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(libgc_robustness PRIVATE gc)
 add_dependencies(libgc_tests gc gccpp gctba)

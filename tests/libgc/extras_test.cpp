@@ -298,6 +298,19 @@ TEST(Disclaim, AProcedureSeesDeadObjectsAndMayKeepThem) {
   EXPECT_TRUE(dies(referents));
 }
 
+TEST(Disclaim, ALongLinkNeverGivesADisclaimedObject) {
+  static std::vector<void*> links(batch_size);
+  GC_INIT();
+  const int kind = static_cast<int>(GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1));
+  GC_register_disclaim_proc(kind, [](void*) { return 0; }, 0);
+  for_batch([&](std::size_t index) {
+    links[index] = GC_generic_malloc(32, kind);
+    GC_register_long_link(&links[index], links[index]);
+  });
+  collect();
+  EXPECT_TRUE(nearly_all(std::count(links.begin(), links.end(), nullptr)));
+}
+
 TEST(Disclaim, FinalizedObjectsRunTheirClosure) {
   static std::size_t right;
   const GC_finalization_proc check = [](void* object, void* data) {

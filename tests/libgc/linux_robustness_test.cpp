@@ -140,6 +140,39 @@ TEST(Ordinary, TheLoaderMayBeCalledWithTheHeapLocked) {
   }
 }
 
+// A thread that does all the locking skips the mutex, and its rival must not be caught holding it.
+// The rival puts its suspension off, so that it comes to the lock in the middle of that call.
+TEST(Ordinary, AThreadIsSuspendedOnItsWayToTheLock) {
+  const auto pass_the_lock = [] { GC_alloc_lock(), GC_alloc_unlock(); };
+  ASSERT_NE(GC_malloc(1), nullptr);  // Only a thread that allocates is favoured.
+  struct sigaction lets_stops_in = {};
+  lets_stops_in.sa_flags = SA_SIGINFO;
+  lets_stops_in.sa_sigaction = [](int, siginfo_t*, void* context) {
+    sigdelset(&static_cast<ucontext_t*>(context)->uc_sigmask, GC_get_suspend_signal());
+  };
+  sigaction(SIGUSR1, &lets_stops_in, nullptr);
+  Latch masked(1), on_its_way(1);
+  const pthread_t rival = start_gc_thread([&] {
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, GC_get_suspend_signal());
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &stops, nullptr, _NSIG / 8);
+    masked.count_down();
+    while (sigpending(&stops) == 0 && !sigismember(&stops, GC_get_suspend_signal())) sched_yield();
+    on_its_way.count_down();
+    pass_the_lock();
+  });
+  std::thread releaser([&] { on_its_way.wait(), usleep(20'000), pthread_kill(rival, SIGUSR1); });
+  masked.wait();
+  for (int turn = 0; turn < 10'000; ++turn) pass_the_lock();
+  GC_suspend_thread(rival);
+  EXPECT_TRUE(GC_is_thread_suspended(rival));
+  pass_the_lock();
+  GC_resume_thread(rival);
+  releaser.join();
+  GC_pthread_join(rival, nullptr);
+}
+
 TEST(Ordinary, ACancelledThreadFinishesItsCollection) {
   GC_INIT();
   GC_set_on_collection_event([](GC_EventType) { pthread_testcancel(); });
@@ -219,20 +252,27 @@ TEST(Memory, UnderACgroupLimitItCollectsHarder) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(Memory, UnderAnAddressSpaceLimitItSharesFailsAndRecovers) {
+bool malloc_has_room_for(std::size_t bytes) {
+  void* volatile share = std::malloc(bytes);
+  const bool found = share != nullptr;
+  std::free(share);
+  return found;
+}
+
+// `usage` names the figure that the limit applies to.
+void expect_to_share_fail_and_recover(decltype(RLIMIT_AS) resource, const char* usage) {
   SKIP_UNDER_QEMU("ignores limits on memory");
-  const rlim_t bytes = memory_status("VmSize:") + 400 * MiB;
+  const rlim_t bytes = memory_status(usage) + 400 * MiB;
   const rlimit limit{bytes, bytes};
-  ASSERT_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+  ASSERT_EQ(setrlimit(resource, &limit), 0);
   GC_set_warn_proc(GC_ignore_warn_proc);
   const Batch batch(static_slots);
-  void* volatile share = std::malloc(250 * MiB);
-  EXPECT_NE(share, nullptr);
-  std::free(share);
+  EXPECT_TRUE(malloc_has_room_for(250 * MiB));
   for (int round = 0; round < 2; ++round) {
     void* held[500] = {};
     std::size_t count = 0;
     while (count < std::size(held) && (held[count] = GC_malloc_atomic(MiB))) ++count;
+    EXPECT_TRUE(malloc_has_room_for(12 * MiB)) << "with the heap full";
     collect();
     explicit_bzero(held, sizeof held);
     collect();
@@ -240,6 +280,14 @@ TEST(Memory, UnderAnAddressSpaceLimitItSharesFailsAndRecovers) {
     EXPECT_LT(count, 400u);
   }
   EXPECT_TRUE(survives(batch));
+}
+
+TEST(Memory, UnderAnAddressSpaceLimitItSharesFailsAndRecovers) {
+  expect_to_share_fail_and_recover(RLIMIT_AS, "VmSize:");
+}
+
+TEST(Memory, UnderADataLimitItSharesFailsAndRecovers) {
+  expect_to_share_fail_and_recover(RLIMIT_DATA, "VmData:");
 }
 
 // The limit that a new process takes from a setting, in whole MiB. Nothing if it refuses the text.
