@@ -6,7 +6,8 @@
 // Liveness is exact here. The only roots are a table and uncollectable objects, the stack is
 // scrubbed before each collection, and no collection happens unasked. After explicit frees libgc
 // still retains an odd dead object, so seeds take turns: in one objects die, in the next they are
-// all rooted, and are freed and resized.
+// all rooted, and are freed and resized. libgc also scans its own frames, where it leaves the
+// addresses of blocks, so an object that may die is small and never the first of a block.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@ namespace {
 
 constexpr std::size_t object_count = 120, root_count = 12, link_count = 60, edge_count = 2;
 constexpr std::size_t edge_bytes = edge_count * sizeof(void*);
+constexpr std::size_t libgc_block_bytes = 4 * KiB;
 
 struct Object {
   void* memory = nullptr;  // A long link, so that it is null once the object is gone.
@@ -78,7 +80,7 @@ class Driver {
 
  private:
   std::size_t below(std::size_t limit) { return random_() % limit; }
-  std::size_t any_size() { return edge_bytes + 1 + below(below(8) ? 200 : 20'000); }
+  std::size_t any_size() { return edge_bytes + 1 + below(below(8) ? 200 : frees_ ? 20'000 : 2000); }
   static unsigned char* payload(const Object& object) {
     return static_cast<unsigned char*>(object.memory) + edge_bytes;
   }
@@ -86,7 +88,9 @@ class Driver {
   void allocate(Object& object) {
     const int kind = below(40) == 0 ? 2 : below(4) != 0;
     object.bytes = any_size();
-    object.memory = GC_generic_or_special_malloc(object.bytes, kind);
+    do {
+      object.memory = GC_generic_or_special_malloc(object.bytes, kind);
+    } while (!frees_ && word(object.memory) % libgc_block_bytes == 0);
     if (kind == GC_I_PTRFREE) std::memset(object.memory, 0, object.bytes);
     payload(object)[below(object.bytes - edge_bytes)] = static_cast<unsigned char>(below(256));
     GC_register_long_link(&object.memory, object.memory);
