@@ -37,6 +37,7 @@ struct Settings {
   bool automatic = true;  // Allocation may start a collection.
   bool frugal = false;    // Collect sooner rather than grow.
   bool returns_memory = true;
+  bool keeps_freed_slots = false;  // So that none is later taken for a leak.
   std::size_t divisor = 3;
   std::size_t min_allowance = 0;
   std::size_t max_heap_bytes = SIZE_MAX;

@@ -332,7 +332,7 @@ void Collector::reclaim(Stop& stop) {
   if (observer_ != nullptr) observer_->before_reclaim(cycle_.scope);
   const std::size_t allocated = allocated_since_collection();
   heap_.hold_spans(false);
-  caches_.before_reclaim(heap_, cycle_.scope);
+  caches_.before_reclaim(heap_, cycle_.scope, settings_.keeps_freed_slots);
   if (options_.verifies) verifier_.poison_unreached();
   const Reclaimed reclaimed = heap_.reclaim(cycle_.scope);
   caches_.after_reclaim(heap_);

@@ -326,7 +326,9 @@ void ThreadCaches::drop_offers(Heap& heap, Scope scope) {
     for (std::size_t size_class = 1; size_class < kClassCount; ++size_class) {
       Address list = offers_[kind][size_class].load(std::memory_order_acquire);
       offers_[kind][size_class].store(0, std::memory_order_relaxed);
-      for (; !collectable && list != 0; list = next_offer_of(list)) {
+      // One that a stale pointer has marked is seen again, and must look like any freed slot.
+      for (; list != 0; list = std::exchange(next_offer_of(list), 0)) {
+        if (collectable) continue;
         for_each_stretch(heap.space(), list, list_limit_for(size_class),
                          [&](const Object& first, std::size_t n) { heap.abandon(first, n); });
       }
@@ -334,18 +336,21 @@ void ThreadCaches::drop_offers(Heap& heap, Scope scope) {
   }
 }
 
-void ThreadCaches::before_reclaim(Heap& heap, Scope scope) {
-  drop_offers(heap, scope);
+void ThreadCaches::before_reclaim(Heap& heap, Scope scope, bool keeps_all) {
+  const auto spare = [&](const Object& first, std::size_t n) { heap.spare(first, n); };
+  if (keeps_all) {
+    for_each_offered(heap.space(), spare);
+  } else {
+    drop_offers(heap, scope);
+  }
   idle_ = bequeathed_ = nullptr;
   for_each_cache([&](ThreadCache& cache) {
     const bool idle = load_relaxed(cache.thread_) == nullptr;
     if (idle) cache.next_idle_ = std::exchange(idle_, &cache);
     cache.for_each_active([&](Cursor& cursor, ThreadCache::CursorName name) {
       const bool collectable = heap.kinds()[name.kind].collectable;
-      if (!idle || (!collectable && scope == Scope::kYoung)) {
-        for_each_stretch(heap.space(), cursor,
-                         [&](const Object& first, std::size_t n) { heap.spare(first, n); });
-        return;
+      if (!idle || keeps_all || (!collectable && scope == Scope::kYoung)) {
+        return for_each_stretch(heap.space(), cursor, spare);
       }
       if (!collectable) {
         for_each_stretch(heap.space(), cursor,
@@ -368,17 +373,21 @@ void ThreadCaches::after_reclaim(Heap& heap) {
   });
 }
 
-void ThreadCaches::for_each_unused(const Space& space,
-                                   FunctionRef<void(const Object&, std::size_t)> visit) {
+void ThreadCaches::for_each_unused(const Space& space, StretchVisitor visit) {
   for_each_cache([&](ThreadCache& cache) {
     cache.for_each_active(
         [&](const Cursor& cursor, auto) { for_each_stretch(space, cursor, visit); });
   });
+  for_each_offered(space, visit);
+}
+
+void ThreadCaches::for_each_offered(const Space& space, StretchVisitor visit) const {
   for (const auto& by_class : offers_) {
     for (std::size_t size_class = 1; size_class < kClassCount; ++size_class) {
       Address list = by_class[size_class].load(std::memory_order_acquire);
-      for (; list != 0; list = next_offer_of(list))
+      for (; list != 0; list = next_offer_of(list)) {
         for_each_stretch(space, list, list_limit_for(size_class), visit);
+      }
     }
   }
 }

@@ -137,6 +137,8 @@ class ThreadCache {
 // Every cache. They are never unmapped: that of a finished thread serves the next one as it is.
 class ThreadCaches {
  public:
+  using StretchVisitor = FunctionRef<void(const Object& first, std::size_t count)>;
+
   // These need the heap lock.
   ThreadCache* acquire_for_current(Thread& self);
   void release_current();
@@ -152,11 +154,12 @@ class ThreadCaches {
   // Needs a critical region, and no lock. Leaves the cursor's list empty.
   void offer_list(Cursor& cursor, KindId kind, Layout layout, std::size_t size_class);
 
-  // In a stopped world, on either side of Heap::reclaim.
-  void before_reclaim(Heap& heap, Scope scope);
+  // In a stopped world, on either side of Heap::reclaim. Unless it `keeps_all`, the slots on offer
+  // and those of idle caches become garbage like any other.
+  void before_reclaim(Heap& heap, Scope scope, bool keeps_all);
   void after_reclaim(Heap& heap);
   // In a stopped world: each stretch of slots that is claimed or on offer, and not the program's.
-  void for_each_unused(const Space& space, FunctionRef<void(const Object&, std::size_t)> visit);
+  void for_each_unused(const Space& space, StretchVisitor visit);
 
   // These need no lock, and are exact while no other thread allocates.
   std::size_t bytes_ever_freed() const;
@@ -168,6 +171,7 @@ class ThreadCaches {
 
  private:
   void for_each_cache(auto visit) const;
+  void for_each_offered(const Space& space, StretchVisitor visit) const;
   void drop_offers(Heap& heap, Scope scope);
 
   std::atomic<ThreadCache*> all_ = nullptr;

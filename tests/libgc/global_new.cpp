@@ -21,7 +21,7 @@ int main() {
   GC_set_max_heap_size(GiB);  // Half of a 32-bit address space may well be free.
   const volatile std::size_t too_many = PTRDIFF_MAX - KiB;
   try {
-    GC_noop1(word(new char[too_many]));  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+    GC_noop1(word(new char[too_many]));
   } catch (const std::bad_alloc&) {
     return 0;
   }
