@@ -42,7 +42,7 @@ constexpr unsigned kBucketBits = 8;
 constinit Pool<Launch> pool;
 constinit IntrusiveList<Launch, &Launch::live_link> live;
 constinit Bucket table[1 << kBucketBits];
-constinit std::uint64_t last_serial = 0;
+constinit std::uint64_t last_launch_serial = 0;
 
 Bucket& bucket_of(NativeHandle handle) {
   return table[(handle * 0x9e3779b97f4a7c15ULL) >> (64 - kBucketBits)];
@@ -77,7 +77,7 @@ void file(Launch& launch, NativeHandle handle) {
 
 // Once a thread is joined its handle may name a new one at any moment, so a launch is noted by
 // its serial number before the system's call and dropped by it afterwards.
-std::uint64_t serial_of(NativeHandle handle) {
+std::uint64_t launch_serial_of(NativeHandle handle) {
   const registry::Lock lock;
   const Launch* launch = find(handle);
   return launch != nullptr ? launch->serial : 0;
@@ -142,7 +142,7 @@ Launch* prepare_launch(NativeHandle* handle, bool joinable, void* (*start)(void*
   launch->handle_out = handle;
   launch->joinable = joinable;
   launch->holders = 2;
-  launch->serial = ++last_serial;
+  launch->serial = ++last_launch_serial;
   live.push_front(*launch);
   return launch;
 }
@@ -173,7 +173,7 @@ void await_thread_start(NativeHandle handle) {
 }
 
 int join_thread(NativeHandle handle, void** exit_value) {
-  const std::uint64_t serial = serial_of(handle);
+  const std::uint64_t serial = launch_serial_of(handle);
   int error = 0;
   void* value = nullptr;
   wait_stoppably([&] { error = os::join_thread(handle, &value); });
@@ -184,7 +184,7 @@ int join_thread(NativeHandle handle, void** exit_value) {
 }
 
 int disown_thread(NativeHandle handle) {
-  const std::uint64_t serial = serial_of(handle);
+  const std::uint64_t serial = launch_serial_of(handle);
   const int error = os::disown_thread(handle);
   if (error == 0) drop(handle, serial);
   return error;

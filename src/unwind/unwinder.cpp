@@ -15,7 +15,7 @@ constexpr std::size_t kSameStackDistance = 64 << 10;
 
 using cpu::bit;
 constexpr cpu::RegisterMask kAllRegisters = 2 * bit(cpu::kRegisterCount - 1) - 1;
-constexpr std::size_t kWord = sizeof(Address);
+constexpr std::size_t kWordBytes = sizeof(Address);
 
 }  // namespace
 
@@ -78,7 +78,9 @@ bool Unwinder::finish(WalkEnd reason) {
 // The frame is not wholly inside the window, and may be vast, so only its slots are looked at.
 void Unwinder::check_slots(Address base) {
   const Address return_at = frame_.cfa_ - rule_.return_depth();
-  const auto readable = [&](Address slot) { return memory_.readable(return_at - slot * kWord); };
+  const auto readable = [&](Address slot) {
+    return memory_.readable(return_at - slot * kWordBytes);
+  };
   if (!readable(0) || !std::ranges::all_of(rule_.layout.slot, readable)) {
     return block(WalkEnd::kUnreadableStack);
   }
@@ -165,7 +167,7 @@ WalkEnd Unwinder::compute_caller(const dwarf::Row& row, const dwarf::Cie& cie) {
     } else if (rule == Rule::kAtExpression || rule == Rule::kIsExpression) {
       const dwarf::Evaluation result = evaluate(row.operand[number], frame_.cfa_);
       if (result.failure != WalkEnd::kNone) return result.failure;
-      cell = result.value + (cpu::is_upper_half(number) ? kWord : 0);
+      cell = result.value + (cpu::is_upper_half(number) ? kWordBytes : 0);
     } else if (rule != Rule::kUnspecified || number != cpu::kStackPointer) {
       const bool is_kept = rule != Rule::kUnspecified || (kept_by_default & bit(number)) != 0;
       const unsigned source = rule == Rule::kInRegister ? row.operand[number] : number;
@@ -186,22 +188,22 @@ WalkEnd Unwinder::compute_caller(const dwarf::Row& row, const dwarf::Cie& cie) {
 bool Unwinder::matches_signal_frame() const {
   if (frame_.kind_ != FrameKind::kSignal) return false;
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    const Address slot = frame_.sp() + cpu::kSignalFrameSlot[number] * kWord;
+    const Address slot = frame_.sp() + cpu::kSignalFrameSlot[number] * kWordBytes;
     if (number != cpu::kStackPointer && address_of(caller_.location(number)) != slot) return false;
   }
   // Its neighbours were readable, so this one is.
   const Address sp =
-      load_unchecked(frame_.sp() + cpu::kSignalFrameSlot[cpu::kStackPointer] * kWord);
+      load_unchecked(frame_.sp() + cpu::kSignalFrameSlot[cpu::kStackPointer] * kWordBytes);
   return sp == frame_.cfa_ && sp == caller_.cell[cpu::kStackPointer];
 }
 
 void Unwinder::plan_signal_return() {
   frame_.kind_ = FrameKind::kSignal;
-  constexpr std::size_t kBytes = (std::ranges::max(cpu::kSignalFrameSlot) + 1) * kWord;
+  constexpr std::size_t kBytes = (std::ranges::max(cpu::kSignalFrameSlot) + 1) * kWordBytes;
   const Address context = frame_.sp() + rule_.return_offset;
   if (!memory_.readable(context, kBytes)) return block(WalkEnd::kUnreadableStack);
   for (unsigned number = 0; number < cpu::kRegisterCount; ++number) {
-    caller_.cell[number] = context + cpu::kSignalFrameSlot[number] * kWord;
+    caller_.cell[number] = context + cpu::kSignalFrameSlot[number] * kWordBytes;
   }
   frame_.cfa_ = load_unchecked(caller_.cell[cpu::kStackPointer]);
   caller_.cell[cpu::kStackPointer] = frame_.cfa_;

@@ -92,7 +92,7 @@ void pass_on(int signal, siginfo_t* info, void* context) {
                                            : action.sa_handler(signal);
 }
 
-void answer(int signal, siginfo_t* info, void* context) {
+void answer_roll_call(int signal, siginfo_t* info, void* context) {
   if (info->si_code != SI_QUEUE || (info->si_value.sival_int & ~0xff) != kOurMark) {
     return pass_on(signal, info, context);
   }
@@ -112,13 +112,14 @@ void answer(int signal, siginfo_t* info, void* context) {
 void install_handler() {
   struct sigaction old = {};
   sigaction(kSignal, nullptr, &old);
-  if (old.sa_sigaction == answer) return;  // Inherited by a child that was forked meanwhile.
+  // Inherited by a child that was forked meanwhile.
+  if (old.sa_sigaction == answer_roll_call) return;
   program_action.handler = old.sa_handler;
   program_action.flags = old.sa_flags;
   std::memcpy(&program_action.mask, &old.sa_mask, sizeof program_action.mask);
 
   struct sigaction ours = {};
-  ours.sa_sigaction = answer;
+  ours.sa_sigaction = answer_roll_call;
   ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
   // Nothing may jump out from under an answer, not even libc's cancellation, which sigfillset would
   // leave open. But a collection need not wait for the dump.
