@@ -33,7 +33,7 @@ GC_API int stillpoint_gc_write_snapshot(const char* path);
 
 /* The calling thread's cursor for objects of `bytes` bytes, for code generators. It stays valid
  * until the thread detaches. Stores the slot size in `slot_bytes`. Null if `layout_version` is
- * not the library's, if the size is past 256 bytes, or if memory ran out. */
+ * not the library's, if the slot would be over 256 bytes, or if memory ran out. */
 GC_API struct stillpoint_gc_cursor* stillpoint_gc_get_cursor(unsigned layout_version, size_t bytes,
                                                              int pointer_free, size_t* slot_bytes);
 

@@ -44,11 +44,11 @@ void register_procedure(KindId kind, GC_disclaim_proc procedure, bool ordered) {
 // False for a slot that the program did free.
 bool report_leak(const Object& object) {
   const CheckedObject checked(object);
-  // Freed slots of a client's kind are cleared and then left for a collection to find.
+  // Freed slots of a dynamic kind are cleared and then left for a collection to find.
   const std::span rest(pointer_to<const Address>(object.start) + 1,
                        pointer_to<const Address>(object.range().end));
-  if (checked.is_freed() ||
-      (object.kind >= kBuiltInKinds && std::ranges::all_of(rest, std::logical_not{}))) {
+  const bool is_dynamic = collector.heap().kinds()[object.kind].layout == Layout::kDynamic;
+  if (checked.is_freed() || (is_dynamic && std::ranges::all_of(rest, std::logical_not{}))) {
     return false;
   }
   char type[GC_TYPE_DESCR_LEN + 1] = "object";

@@ -173,6 +173,21 @@ TEST(Leaks, LostObjectsAreReportedOnceWithSourceAndType) {
   EXPECT_EQ(GC_general_register_disappearing_link(static_slots, static_slots[1]), GC_UNIMPLEMENTED);
 }
 
+// Frees more than a thread keeps for itself, and then collects with and without stale pointers.
+void free_batch_and_collect(int kind) {
+  for_batch([=](std::size_t index) { static_slots[index] = GC_generic_malloc(1000, kind); });
+  for_batch([](std::size_t index) { GC_free(static_slots[index]); });
+  collect();
+  std::fill_n(static_slots, batch_size, nullptr);
+  collect();
+}
+
+TEST(Leaks, FreedObjectsAreNeverReported) {
+  GC_set_find_leak(1);
+  GC_INIT();
+  EXPECT_EQ(errors_of([] { free_batch_and_collect(GC_I_NORMAL); }), "");
+}
+
 void leak_and_exit() {
   for_batch([](std::size_t) { checked(100); });
   std::exit(0);
@@ -296,6 +311,16 @@ TEST(Disclaim, AProcedureSeesDeadObjectsAndMayKeepThem) {
   collect();
   EXPECT_TRUE(nearly_all(released));
   EXPECT_TRUE(dies(referents));
+}
+
+TEST(Disclaim, AFreedObjectIsAllZerosPastWord0) {
+  static std::size_t dirty;
+  GC_INIT();
+  const int kind = static_cast<int>(GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1));
+  GC_register_disclaim_proc(
+      kind, [](void* dead) { return dirty += static_cast<void**>(dead)[1] != nullptr, 0; }, 0);
+  free_batch_and_collect(kind);
+  EXPECT_EQ(dirty, 0u);
 }
 
 TEST(Disclaim, ALongLinkNeverGivesADisclaimedObject) {
