@@ -64,7 +64,12 @@ class ThreadCache {
   std::atomic<std::uint32_t>& lock_flag() { return lock_flag_; }
   Cursor& cursor(KindId kind, std::size_t size_class) { return cursors_.of[kind][size_class]; }
   // Only after ThreadCaches::keep_reserves.
-  Reserve& reserve(KindId kind, std::size_t size_class) { return (*reserves_)[kind][size_class]; }
+  Reserve& reserve(KindId kind, std::size_t size_class) {
+    return reserve_for(cursor(kind, size_class));
+  }
+  Reserve& reserve_for(const Cursor& own) {
+    return (*reserves_)[(address_of(&own) - address_of(cursors_.of)) / sizeof own];
+  }
   // Objects up to this size may be freed straight to their cursor.
   std::size_t quick_free_bytes() const { return quick_free_bytes_; }
 
@@ -111,7 +116,7 @@ class ThreadCache {
  private:
   friend class ThreadCaches;
 
-  using Reserves = std::array<std::array<Reserve, kClassCount>, kMaxKinds>;
+  using Reserves = std::array<Reserve, kMaxKinds * STILLPOINT_GC_CURSORS_PER_KIND>;
 
   struct CursorName {
     KindId kind;

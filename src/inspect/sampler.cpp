@@ -126,31 +126,21 @@ bool Sampler::extend(const Object& object, std::size_t bytes) {
   return true;
 }
 
-bool Sampler::try_free(Address object) {
-  const BlockDescriptor block = collector.heap().space().descriptor_at(object);
-  const std::size_t bytes = block.granules * kGranuleBytes;
-  ThreadCache* cache = ThreadCache::current();
-  if (cache == nullptr || bytes - 1 >= kMaxTinyBytes) return false;
-  std::uint32_t& countdown = cache->reserve(block.kind, block.granules).countdown;
-  const bool freed = countdown > 1 && load_relaxed(samples_near(object)) == 0 &&
-                     cache->try_put(cache->cursor(block.kind, block.granules), object, bytes,
-                                    collector.heap().kinds()[block.kind].cleared);
-  if (freed) --countdown;
-  return freed;
-}
-
 void Sampler::free(ThreadCache& cache, const Object& object) {
-  if (std::uint32_t& count = samples_near(object.start); load_relaxed(count) != 0) {
+  if (load_relaxed(samples_near(object.start)) != 0) {
     const HeapLock lock;
-    if (samples_.erase(object.start)) add_relaxed(count, -1);
+    if (samples_.erase(object.start)) count_near(object.start, -1);
   }
   if (object.bytes > kMaxSmallBytes) return collector.free(cache, object);
-  const std::size_t size_class = class_for(object.bytes);
-  Reserve& reserve = cache.reserve(object.kind, size_class);
-  Cursor& cursor = cache.cursor(object.kind, size_class);
-  const bool rationed = reserve.countdown > 1 && cursor.list_length < cursor.list_limit;
-  if (rationed) --reserve.countdown;
-  collector.free_to(cache, rationed ? cursor : reserve.cursor, object);
+  Cursor& cursor = cache.cursor(object.kind, class_for(object.bytes));
+  Cursor& reserve = cache.reserve_for(cursor).cursor;
+  if (cursor.list == object.start || reserve.list == object.start) return;  // Freed twice in a row.
+  collector.free_to(cache, ration_one(cache, cursor) ? cursor : reserve, object);
+}
+
+void Sampler::count_near(Address object, int change) {
+  std::uint8_t& count = samples_near(object);
+  if (count != UINT8_MAX) store_relaxed(count, static_cast<std::uint8_t>(count + change));
 }
 
 std::optional<std::uint32_t> Sampler::site_of(std::span<const Address> stack) {
@@ -183,7 +173,7 @@ SP_NOINLINE void Sampler::record(Address object, std::size_t bytes) {
       sites_[*site].bytes += weight;
       const std::optional<Sample> earlier = samples_.erase(object);
       const bool kept = samples_.insert(object, {*site, weight + (earlier ? earlier->bytes : 0)});
-      add_relaxed(samples_near(object), (kept ? 1 : 0) - (earlier ? 1 : 0));
+      count_near(object, (kept ? 1 : 0) - (earlier ? 1 : 0));
     }
   }
   SP_KEEP(root);
@@ -192,7 +182,7 @@ SP_NOINLINE void Sampler::record(Address object, std::size_t bytes) {
 void Sampler::forget_dead(Scope scope) {
   samples_.sweep(scope, [&](Address object, const Sample&) {
     const bool dead = collector.heap().space().is_unreached(object);
-    if (dead) add_relaxed(samples_near(object), -1);
+    if (dead) count_near(object, -1);
     return !dead;
   });
 }

@@ -42,8 +42,10 @@ class Sampler {
   bool allocate_list(gc::ThreadCache& cache, std::size_t bytes, gc::KindId kind, void** list);
   void free(gc::ThreadCache& cache, const gc::Object& object);
   bool extend(const gc::Object& object, std::size_t bytes);
-  // A short way for most tiny objects. False if it did nothing.
-  bool try_free(Address object);
+  // True if a small object may be freed straight to its cursor, and then it must be.
+  bool admits_freed(gc::ThreadCache& cache, const gc::Cursor& cursor, Address object) {
+    return SP_EXPECT(load_relaxed(samples_near(object)) == 0, true) && ration_one(cache, cursor);
+  }
 
   // The rest need the heap lock.
   void forget_dead(gc::Scope scope);
@@ -56,14 +58,24 @@ class Sampler {
   const gc::AddressTable<Sample>& samples() const { return samples_; }
 
  private:
+  static constexpr std::size_t kNearBytes = 64;
+
+  // False if the cursor must not have another slot.
+  static bool ration_one(gc::ThreadCache& cache, const gc::Cursor& cursor) {
+    std::uint32_t& countdown = cache.reserve_for(cursor).countdown;
+    if (SP_EXPECT(countdown <= 1, false)) return false;
+    if (SP_EXPECT(cursor.list_length >= cursor.list_limit, false)) return false;
+    --countdown;
+    return true;
+  }
+
   std::uint32_t draw_gap(std::size_t bytes);
   void wind(std::uint32_t& countdown, std::size_t bytes);
   bool is_due(std::uint32_t& countdown, std::size_t bytes);
   void record(Address object, std::size_t bytes);
   std::optional<std::uint32_t> site_of(std::span<const Address> stack);
-  std::uint32_t& samples_near(Address object) {
-    return near_[object / gc::kGranuleBytes % near_.size()];
-  }
+  std::uint8_t& samples_near(Address object) { return near_[object / kNearBytes % near_.size()]; }
+  void count_near(Address object, int change);
 
   std::size_t interval_;
   std::atomic<std::size_t> draws_ = 0;
@@ -72,8 +84,9 @@ class Sampler {
   MappedVector<Frame> frames_;
   gc::AddressTable<std::uint32_t> site_by_hash_;
   gc::AddressTable<Sample> samples_;  // By object.
-  // Spares most frees the lock. It is left as it was mapped: zero, and not yet resident.
-  std::array<std::uint32_t, std::size_t{1} << 17> near_;
+  // Spares most frees the lock, and is dense so as to take little of the cache. A count that
+  // reaches its limit stays there. It is left as it was mapped: zero, and not yet resident.
+  std::array<std::uint8_t, std::size_t{1} << 19> near_;
 };
 
 }  // namespace stillpoint::inspect

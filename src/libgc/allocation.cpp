@@ -92,7 +92,6 @@ void* try_allocate_aligned(std::size_t alignment, std::size_t bytes) {
 }
 
 SP_NOINLINE void free_slowly(void* address) {
-  if (inspect::sampler != nullptr && inspect::sampler->try_free(address_of(address))) return;
   const std::optional<Object> object = collector.heap().space().find_object(address_of(address));
   if (!object) return;
   if (ThreadCache* cache = own_cache()) {
@@ -259,14 +258,26 @@ void GC_free(void* object) {
   const BlockDescriptor block = collector.heap().space().descriptor_at(address_of(object));
   const std::size_t bytes = block.granules * kGranuleBytes;
   ThreadCache* cache = ThreadCache::current();
-  if (cache != nullptr && bytes - 1 < cache->quick_free_bytes()) [[likely]] {
-    if (bytes > kMaxTinyBytes) SP_UNREACHABLE();  // So clearing needs no call, nor this a frame.
+  if (cache == nullptr) return free_slowly(object);
+  const auto own_cursor = [&] {
     Cursor* cursor = &cache->cursor(block.kind, block.granules);
     SP_OPAQUE(cursor);  // Or the address is computed again for each field.
-    const bool cleared = collector.heap().kinds()[block.kind].cleared;
-    if (cache->try_put(*cursor, address_of(object), bytes, cleared)) return;
+    return cursor;
+  };
+  Cursor* cursor = nullptr;
+  if (bytes - 1 < cache->quick_free_bytes()) [[likely]] {
+    cursor = own_cursor();
+  } else {
+    // Sampling makes that limit zero, so as to see each object first.
+    if (bytes - 1 >= kMaxTinyBytes) return free_slowly(object);
+    cursor = own_cursor();
+    if (!inspect::sampler->admits_freed(*cache, *cursor, address_of(object))) [[unlikely]] {
+      return free_slowly(object);
+    }
   }
-  free_slowly(object);
+  if (bytes > kMaxTinyBytes) SP_UNREACHABLE();  // So clearing needs no call, nor this a frame.
+  const bool cleared = collector.heap().kinds()[block.kind].cleared;
+  if (!cache->try_put(*cursor, address_of(object), bytes, cleared)) free_slowly(object);
 }
 
 void* GC_realloc(void* old, std::size_t bytes) {

@@ -333,6 +333,10 @@ TEST_F(Sampling, IsUnbiasedHoweverASlotIsFound) {
   EXPECT_EQ(live["freed"], 0);
 }
 
+TEST_F(Sampling, ASlotThatIsFreedTwiceInARowIsHandedOutOnce) {
+  EXPECT_EQ(fact(play("--sample-every 1K", "twice"), "shared"), "0");
+}
+
 TEST_F(Sampling, ExportsAProfileThatAddsUp) {
   play("--sample-every 1", "leak");
   const std::string profile = output_of("stillpoint export pprof after | gzip -d");

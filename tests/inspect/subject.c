@@ -224,6 +224,20 @@ static void sites(void) {
   }
 }
 
+/* The collector forgives this, also when a sample falls due between the two calls. */
+static void free_twice(void) {
+  int shared = 0;
+  for (int i = 0; i < 10000; ++i) {
+    void* freed = GC_malloc(100);
+    GC_free(freed);
+    GC_free(freed);
+    void* volatile objects[8];
+    for (int k = 0; k < 8; ++k) objects[k] = GC_malloc(100);
+    for (int k = 1; k < 8; ++k) shared += objects[k] == objects[0];
+  }
+  printf("shared %d\n", shared);
+}
+
 /* ---- Lives and deaths */
 
 static void count(int links, size_t mebibytes) {
@@ -325,6 +339,7 @@ int main(int argc, char** argv) {
   if (IS("edges") || IS("edges-exact")) edges();
   if (IS("suspects")) suspects();
   if (IS("sites")) sites();
+  if (IS("twice")) free_twice();
   if (IS("count")) count(400000, 200);
   if (IS("often")) count(0, 8);
   if (IS("fork")) fork_child();
