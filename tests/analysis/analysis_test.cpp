@@ -46,7 +46,7 @@ std::vector<bool> reachable_without(const Graph& graph, Node removed) {
 TEST(Dominators, AreExactlyTheNodesWhoseRemovalCutsOthersOff) {
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
-    const Node count = 1 + random() % 40;
+    const Node count = 1 + random() % (round % 100 == 0 ? 600 : 40);
     std::vector<std::vector<Node>> targets(count);
     for (Node node = 1; node < count; ++node) {
       targets[node - 1 - random() % std::min<Node>(node, 1 + round % 8)].push_back(node);

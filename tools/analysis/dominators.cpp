@@ -2,8 +2,13 @@
 // each node a climb up the tree so far. A plain climb is quadratic on a long list whose end shares
 // many objects with a root, so this one has jump pointers, and the whole takes O(edges log nodes).
 //
+// On a large heap the time goes to cache misses, so no step waits for two in a row if it can be
+// helped. That is why there is no path compression: it chases a dozen pointers for each edge.
+//
 // Between the two ends, nodes go by their numbers in depth-first order.
 #include "analysis/dominators.hpp"
+
+#include <stillpoint/compiler.h>
 
 #include <algorithm>
 #include <numeric>
@@ -19,29 +24,54 @@ struct Search {
   std::vector<Node> parent;
 };
 
-// Each step waits for memory, so it asks a bitmap that fits a cache, and comes back only to edges
-// that may still lead somewhere.
+struct Edge {
+  Node target;
+  std::uint32_t onward;
+};
+
+// GCC takes a function that only prefetches for one without effect, and drops the call. So each
+// such function here is always inlined.
+SP_ALWAYS_INLINE inline void fetch_target(const Graph& graph, const Edge* edges, Edge edge) {
+  SP_PREFETCH(&graph.first_edge[edge.target + 1]);
+  SP_PREFETCH(edges + edge.onward);
+}
+
+// Each step waits for memory, but only once: an edge says where its target's edges begin. The
+// search asks a bitmap that fits a cache, and comes back only to edges that may lead somewhere.
 Search search_depth_first(const Graph& graph, Node top, const Progress& progress) {
-  Search search{std::vector<Node>(graph.size()), {}, {}};
+  struct Pending {
+    Edge edge;
+    Node parent;  // Its number.
+  };
+  constexpr std::size_t kFetchDepth = 8;
+
+  std::vector<Edge> edges(graph.targets.size());
+  std::ranges::transform(graph.targets, edges.begin(),
+                         [&](Node target) { return Edge{target, graph.first_edge[target]}; });
+
+  Search search;
   search.node.reserve(graph.size());
   search.parent.reserve(graph.size());
   std::vector<bool> seen(graph.size());
-  std::vector<std::pair<Node, Node>> pending{{top, kNoNode}};  // Each with its parent's number.
+  std::vector<Pending> pending{{{top, graph.first_edge[top]}, kNoNode}};
   while (!pending.empty()) {
-    const auto [node, parent] = pending.back();
+    if (pending.size() > kFetchDepth)
+      fetch_target(graph, edges.data(), pending.end()[-kFetchDepth].edge);
+    const auto [arrival, parent] = pending.back();
     pending.pop_back();
-    if (seen[node]) continue;
-    seen[node] = true;
+    if (seen[arrival.target]) continue;
+    seen[arrival.target] = true;
     const auto number = static_cast<Node>(search.node.size());
     progress.at(Stage::kOrdering, number, graph.size());
-    search.node.push_back(node);
+    search.node.push_back(arrival.target);
     search.parent.push_back(parent);
-    for (const Node target : graph.targets_of(node) | std::views::reverse) {
-      if (seen[target]) continue;
-      __builtin_prefetch(&graph.first_edge[target]);
-      pending.emplace_back(target, number);
+    for (std::uint32_t i = graph.first_edge[arrival.target + 1]; i-- > arrival.onward;) {
+      fetch_target(graph, edges.data(), edges[i]);
+      if (!seen[edges[i].target]) pending.push_back({edges[i], number});
     }
   }
+  edges = std::vector<Edge>();
+  search.number.resize(graph.size());
   for (Node number = 0; number < graph.size(); ++number)
     search.number[search.node[number]] = number;
   return search;
@@ -63,61 +93,73 @@ Graph reverse(Graph graph, std::vector<Node> number, const Progress& progress) {
   return reversed;
 }
 
-class Semidominators {
+// A value for each number, at first the number itself, which can be lowered for a whole range. A
+// cell stands for kFanOut of those in the level below, and a value is the least of its cells.
+class RangeMinima {
  public:
-  explicit Semidominators(const std::vector<Node>& parent) : vertices_(parent.size()) {
-    for (Node v = 1; v < parent.size(); ++v) vertices_[v] = {parent[v], v};
+  explicit RangeMinima(Node count) {
+    for (Node cells = count; cells != 0; cells /= kFanOut) levels_.emplace_back(cells + 1, kNoNode);
+    std::iota(levels_[0].begin(), levels_[0].end(), Node{0});
   }
 
-  std::vector<Node> find(const Graph& sources, const Progress& progress) {
-    const Node count = sources.size();
-    std::vector<Node> semi(count);
-    for (Node w = count - 1; w > 0; --w) {
-      progress.at(Stage::kDominating, count - 1 - w, count);
-      Node least = w;
-      for (std::uint32_t edge = sources.first_edge[w + 1]; edge-- > sources.first_edge[w];) {
-        fetch_ahead(sources.targets, edge, w);
-        const Node v = sources.targets[edge];
-        least = std::min(least, v <= w ? v : evaluate(v, w));
+  void lower(Node begin, Node end, Node value) {
+    for (auto level = levels_.begin(); begin != end; ++level, begin /= kFanOut, end /= kFanOut) {
+      Node* const cells = level->data();
+      for (; begin != end && begin % kFanOut != 0; ++begin) {
+        cells[begin] = std::min(cells[begin], value);
       }
-      semi[w] = vertices_[w].least = least;
+      for (; begin != end && end % kFanOut != 0; --end) {
+        cells[end - 1] = std::min(cells[end - 1], value);
+      }
     }
-    return semi;
+  }
+
+  Node operator[](Node at) const {
+    Node least = kNoNode;
+    for (const std::vector<Node>& cells : levels_) {
+      least = std::min(least, cells[at]);
+      at /= kFanOut;
+    }
+    return least;
+  }
+
+  SP_ALWAYS_INLINE void fetch(Node at) const {
+    constexpr std::size_t kLargeLevels = 3;
+    for (const std::vector<Node>& cells : levels_ | std::views::take(kLargeLevels)) {
+      SP_PREFETCH(&cells[at]);
+      at /= kFanOut;
+    }
   }
 
  private:
-  struct Vertex {
-    Node ancestor;
-    Node least;  // Of the semidominators from here up to the ancestor, exclusive.
-  };
+  static constexpr Node kFanOut = 8;
 
-  // On a graph with no locality, nearly all the time goes to cache misses on the way up. So the
-  // paths of the coming edges are fetched, one step further each time that an edge gets nearer.
-  void fetch_ahead(const std::vector<Node>& sources, std::uint32_t edge, Node w) const {
-    constexpr std::uint32_t kSteps = 6;
-    constexpr std::uint32_t kEdgesPerStep = 4;
-    if (edge < kSteps * kEdgesPerStep) return;
-    for (std::uint32_t steps = 0; steps < kSteps; ++steps) {
-      Node v = sources[edge - (kSteps - steps) * kEdgesPerStep];
-      for (std::uint32_t i = 0; i < steps && v > w; ++i) v = vertices_[v].ancestor;
-      __builtin_prefetch(&vertices_[v]);
-    }
-  }
-
-  // The nodes above `w` in number are linked to their parents. Compresses the path.
-  Node evaluate(Node v, Node w) {
-    for (Node u = v; vertices_[u].ancestor > w; u = vertices_[u].ancestor) path_.push_back(u);
-    for (; !path_.empty(); path_.pop_back()) {
-      Vertex& below = vertices_[path_.back()];
-      const Vertex& above = vertices_[below.ancestor];
-      below = {above.ancestor, std::min(below.least, above.least)};
-    }
-    return vertices_[v].least;
-  }
-
-  std::vector<Vertex> vertices_;
-  std::vector<Node> path_;
+  std::vector<std::vector<Node>> levels_;
 };
+
+// From the last node to the first. An edge offers its source, or the least semidominator so far
+// found among that and its ancestors. A node's descendants are the range of numbers after its own,
+// so each hands its semidominator to all of them at once.
+std::vector<Node> find_semidominators(const Graph& sources, const std::vector<Node>& parent,
+                                      const Progress& progress) {
+  constexpr std::uint32_t kFetchDistance = 16;
+  const Node count = sources.size();
+  RangeMinima offers(count);
+  std::vector<Node> semi(count);
+  std::vector<Node> descendants(count);
+  for (Node w = count - 1; w > 0; --w) {
+    progress.at(Stage::kDominating, count - 1 - w, count);
+    Node least = w;
+    for (std::uint32_t edge = sources.first_edge[w + 1]; edge-- > sources.first_edge[w];) {
+      if (edge >= kFetchDistance) offers.fetch(sources.targets[edge - kFetchDistance]);
+      least = std::min(least, offers[sources.targets[edge]]);
+    }
+    semi[w] = least;
+    offers.lower(w, w + 1 + descendants[w], least);
+    descendants[parent[w]] += 1 + descendants[w];
+  }
+  return semi;
+}
 
 // A tree that grows by leaves, in the order of their numbers. The jumps are skew-binary.
 class GrowingTree {
@@ -155,7 +197,7 @@ class GrowingTree {
 DominatorTree find_dominators(Graph graph, Node top, const Progress& progress) {
   Search search = search_depth_first(graph, top, progress);
   Graph sources = reverse(std::move(graph), std::move(search.number), progress);
-  std::vector<Node> dominator = Semidominators(search.parent).find(sources, progress);
+  std::vector<Node> dominator = find_semidominators(sources, search.parent, progress);
   sources = {};
   GrowingTree growing(dominator.size());
   for (Node w = 1; w < dominator.size(); ++w) {

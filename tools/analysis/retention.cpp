@@ -1,5 +1,7 @@
 #include "analysis/retention.hpp"
 
+#include <stillpoint/compiler.h>
+
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -62,8 +64,8 @@ class Retention::ChainFinder {
       progress_.at(Stage::kFindingChains, next_, graph_.size());
       const Node source = queue_[next_];
       if (next_ + 2 * kFetchDistance < queue_.size()) {
-        __builtin_prefetch(&graph_.first_edge[queue_[next_ + 2 * kFetchDistance]]);
-        __builtin_prefetch(graph_.targets_of(queue_[next_ + kFetchDistance]).data());
+        SP_PREFETCH(&graph_.first_edge[queue_[next_ + 2 * kFetchDistance]]);
+        SP_PREFETCH(graph_.targets_of(queue_[next_ + kFetchDistance]).data());
       }
       for (const Node edge : graph_.targets_of(source)) {
         const Node target = edge & ~kDoubtful;

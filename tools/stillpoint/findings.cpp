@@ -134,13 +134,16 @@ Retainer Findings::describe(Node node, const Weights& weights) {
 
   const bool counts_all = &weights == &retention_.retained_bytes();
   std::map<Shape, std::uint64_t> shapes;
+  auto latest = shapes.end();  // Neighbours mostly share a shape.
   std::vector<bool> counted(snapshot_.samples.empty() ? 0 : snapshot_.object_count());
   retention_.for_each_retained(node, [&](Node object) {
     std::uint64_t own = weights[object];
     if (!counts_all) retention_.for_each_child(object, [&](Node child) { own -= weights[child]; });
     if (own == 0) return;
     ++retainer.objects;
-    ++shapes[snapshot_.shape_of(object)];
+    const Shape& shape = snapshot_.shape_of(object);
+    if (latest == shapes.end() || latest->first != shape) latest = shapes.try_emplace(shape).first;
+    ++latest->second;
     if (!counted.empty()) counted[object] = true;
   });
   for (const auto& [shape, count] : shapes)
