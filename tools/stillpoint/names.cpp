@@ -1,6 +1,6 @@
 #include "names.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -17,13 +17,6 @@ using inspect::RootType;
 
 constexpr std::size_t kCallsInName = 4;
 
-std::string last_part(const std::string& path) { return path.substr(path.find_last_of("/\\") + 1); }
-
-std::string hexadecimal(const std::string& bytes) {
-  return fmt::format("{:02x}",
-                     fmt::join(std::vector<unsigned char>(bytes.begin(), bytes.end()), ""));
-}
-
 }  // namespace
 
 const std::string& Names::path_of(const Snapshot::Module& module) const {
@@ -32,7 +25,7 @@ const std::string& Names::path_of(const Snapshot::Module& module) const {
 }
 
 std::string Names::short_name(Place place) const {
-  return place.module == 0 ? "" : last_part(path_of(snapshot_.modules[place.module - 1]));
+  return place.module == 0 ? "" : file_name(path_of(snapshot_.modules[place.module - 1]));
 }
 
 std::string Names::position(Place place) const {
@@ -129,7 +122,7 @@ std::string Names::of_site(const Snapshot::Site& site) {
   std::string name;
   for (const SourcePlace& call : calls) {
     name.append(name.empty() ? "" : " < ").append(call.function);
-    if (call.line != 0) name += fmt::format(" ({}:{})", last_part(call.file), call.line);
+    if (call.line != 0) name += fmt::format(" ({}:{})", file_name(call.file), call.line);
   }
   return launch::printable(name);
 }

@@ -2,6 +2,7 @@
 
 #include <stillpoint/dump.hpp>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -89,15 +90,8 @@ class Node {
   std::string place_;
 };
 
-std::string hex(std::uint64_t value, int width = 0) {
-  std::ostringstream out;
-  out << "0x" << std::hex << std::setw(width) << std::setfill('0') << value;
-  return out.str();
-}
-
-// A path with no slash may be from Windows.
-std::string file_name(const std::string& path) {
-  return path.substr(path.rfind(path.find('/') != std::string::npos ? '/' : '\\') + 1);
+std::string hex(std::uint64_t value, int width = 1) {
+  return fmt::format("0x{:0{}x}", value, width);
 }
 
 // Prints into memory, so that a damaged file yields its error and nothing else.

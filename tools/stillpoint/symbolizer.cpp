@@ -3,7 +3,9 @@
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <span>
@@ -49,6 +51,17 @@ std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const Malloced<char> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr));
   return name ? name.get() : symbol;
+}
+
+std::string hexadecimal(std::string_view bytes) {
+  std::string digits;
+  for (const unsigned char byte : bytes) digits += fmt::format("{:02x}", byte);
+  return digits;
+}
+
+// On Linux, a backslash is a letter like any other.
+std::string file_name(const std::string& path) {
+  return path.substr(path.find_last_of(path.starts_with('/') ? "/" : "/\\") + 1);
 }
 
 class Symbolizer::Module {
@@ -109,12 +122,8 @@ class Symbolizer::Module {
   std::string own_build_id() const {
     const unsigned char* bytes = nullptr;
     GElf_Addr address = 0;
-    const int size = dwfl_module_build_id(module_, &bytes, &address);
-    std::string digits;
-    for (int i = 0; i < 2 * size; ++i) {
-      digits += "0123456789abcdef"[(bytes[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 15];
-    }
-    return digits;
+    const std::size_t size = std::max(dwfl_module_build_id(module_, &bytes, &address), 0);
+    return hexadecimal({reinterpret_cast<const char*>(bytes), size});
   }
 
   // libdw finds a unit only through .debug_aranges, which Clang and Crystal leave out.

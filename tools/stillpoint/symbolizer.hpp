@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -44,5 +45,9 @@ class Symbolizer {
 };
 
 std::string demangle(const std::string& symbol);
+// A build id, as the symbolizer takes it.
+std::string hexadecimal(std::string_view bytes);
+// The last part of a path, which may be from Windows.
+std::string file_name(const std::string& path);
 
 }  // namespace stillpoint::command
