@@ -35,12 +35,13 @@ struct Transition {
 };
 
 inline Transition* newest_transition(const Thread& thread) {
-  return static_cast<Transition*>(__atomic_load_n(thread.transition_slot(), __ATOMIC_ACQUIRE));
+  return static_cast<Transition*>(std::atomic_ref(const_cast<void*&>(*thread.transition_slot()))
+                                      .load(std::memory_order_acquire));
 }
 
 // The chain belongs to a stack, so a switch of fibers saves one head and sets another.
 inline void set_newest_transition(Thread& self, Transition* record) {
-  __atomic_store_n(self.transition_slot(), record, __ATOMIC_RELEASE);
+  std::atomic_ref(*self.transition_slot()).store(record, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
@@ -49,7 +50,7 @@ class [[nodiscard]] ScopedTransition {
  public:
   // Describes the function that makes it.
   SP_ALWAYS_INLINE explicit ScopedTransition(Thread& self) : self_(self) {
-    __builtin_unwind_init();  // Its callers' registers then lie in its frame, not in the record.
+    SP_SAVE_REGISTERS();  // Its callers' registers then lie in its frame, not in the record.
     Context here;
     here.capture();
     push(TransitionKind::kManagedToNative, here);

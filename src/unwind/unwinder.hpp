@@ -157,7 +157,7 @@ bool Unwinder::leave() {
 // Walks from the caller of the function that this is inlined into. That function saves every
 // callee-saved register, so that each has a location.
 SP_ALWAYS_INLINE inline WalkEnd walk_from_caller(auto visit) {
-  __builtin_unwind_init();
+  SP_SAVE_REGISTERS();
   Context here;
   here.capture();
   Unwinder unwinder(here, Thread::current());
