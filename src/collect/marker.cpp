@@ -11,7 +11,8 @@ namespace stillpoint::gc {
 namespace {
 
 constexpr std::size_t kBatchesPerStep = 16;
-constexpr std::size_t kChainDepth = 3;  // A deeper stack is worth batching.
+constexpr std::size_t kChainDepth = 3;   // A deeper stack is worth batching.
+constexpr std::size_t kFewPointers = 4;  // More are worth the sifter's latency.
 constexpr std::size_t kChainObjectBytes = 128;
 constexpr std::size_t kChainBytesPerStep = std::size_t{16} << 10;
 
@@ -89,6 +90,17 @@ inline void Marker::with_marking(auto body) {
   }
 }
 
+inline void Marker::mark_slots(std::size_t head, std::size_t index, BitWord slots) {
+  if (slots == 0) return;
+  if (role_ <= Role::kLeader) {
+    BitWord& unreached = heap_.space().unreached(head)[index];
+    store_relaxed(unreached, load_relaxed(unreached) & ~slots);
+  } else {
+    std::atomic_ref(heap_.space().helper_marks(head)[index])
+        .fetch_or(slots, std::memory_order_relaxed);
+  }
+}
+
 // With 32-bit addresses a word that points at nothing must be noted, so each is looked up alone.
 SP_ALWAYS_INLINE inline void Marker::mark_narrow(Address word, Offsets offsets, auto mark) {
   if (word < Space::kLowestAddress) return;
@@ -136,8 +148,12 @@ void Marker::scan_ranges(std::span<const AddressRange> ranges, Offsets offsets) 
     });
   }
   const Space& space = heap_.space();
-  const std::size_t pointers =
-      filter_(ranges, space.base(), space.extent(), offsets_.data()) - offsets_.data();
+  mark_offsets(filter_(ranges, space.base(), space.extent(), offsets_.data()) - offsets_.data(),
+               offsets);
+}
+
+void Marker::mark_offsets(std::size_t pointers, Offsets offsets) {
+  const Space& space = heap_.space();
   const std::size_t found =
       sifter_(sieve(offsets), offsets_.data(), pointers, found_works_.data(), found_bits_.data());
   if (role_ != Role::kAlone) {
@@ -265,51 +281,80 @@ void Marker::fill(Batch& batch) {
 }
 
 // Each step of a chain waits for the last, so this is written for latency. The usual link points
-// to the start of an object in the same block as before; then the next load needs only the word.
+// to the start of an object in the same block; then the next load needs only the word, and the
+// marks gather in a register. Every other pointer is left in offsets_, and this returns how many.
+SP_NOINLINE SP_FLATTEN std::size_t Marker::follow_in_block(Work work) {
+  const Space& space = heap_.space();
+  const Address base = space.base();
+  const std::size_t extent = space.extent();
+  const std::size_t bytes = work.bytes();
+  const std::size_t block = work.offset() / kBlockBytes;
+  const BlockDescriptor entry = space.descriptor(block);
+  // A piece of a larger object has no neighbours of its own shape.
+  const Address home = entry.granules * kGranuleBytes == bytes ? space.start_of(block) : 0;
+  std::size_t index = SIZE_MAX;  // Of the word of marks at hand.
+  BitWord unmarked = 0;
+  BitWord unmarked_at_first = 0;
+  const auto marks_neighbour = [&](Address word) {
+    const std::size_t slot = entry.slot_at(word - home);
+    if (slot / kWordBits != index) [[unlikely]] {
+      mark_slots(block, index, unmarked_at_first ^ unmarked);
+      index = slot / kWordBits;
+      unmarked_at_first = load_relaxed(space.unreached(block)[index]);
+      if (role_ != Role::kAlone)
+        unmarked_at_first &= ~load_relaxed(space.helper_marks(block)[index]);
+      unmarked = unmarked_at_first;
+    }
+    if (slot * bytes != word - home || (unmarked >> slot % kWordBits & 1) == 0) return false;
+    unmarked &= ~bit_in_word(slot);
+    return true;
+  };
+
+  std::uint64_t* others = offsets_.data();
+  std::size_t scanned = 0;
+  for (Address next = base + work.offset(); next != 0; scanned += bytes) {
+    Address at = std::exchange(next, 0);
+    const Address end = at + bytes;
+    const bool may_go_on = home != 0 && scanned + 2 * bytes <= kBatchWords * sizeof(Address);
+    const auto follows = [&](Address word) {
+      if (word - home >= kBlockBytes || next != 0 || !may_go_on || !marks_neighbour(word))
+        return false;
+      next = word;
+      return true;
+    };
+    const auto take = [&](Address word) {
+      if (word - base < extent && !follows(word)) *others++ = word - base;
+    };
+    do {
+      take(cpu::racy_word_at(at));
+      take(cpu::racy_word_at(at + sizeof(Address)));
+      at += 2 * sizeof(Address);
+    } while (at != end);
+    // After a list's element comes the link that was passed over for it.
+    if (next == 0 && others != offsets_.data() && follows(base + others[-1])) --others;
+  }
+  mark_slots(block, index, unmarked_at_first ^ unmarked);
+  add_relaxed(scanned_bytes_, scanned);
+  return others - offsets_.data();
+}
+
 void Marker::follow_chain() {
   const Sieve tables = sieve(Offsets::kRegistered);
-  const Address base = heap_.space().base();
-  const std::size_t extent = heap_.space().extent();
+  const std::size_t limit = scanned_bytes_ + kChainBytesPerStep;
   with_marking([&](auto mark) {
-    Work* const bottom = stack_.begin();  // The first stack is far deeper than a chain gets.
-    Work* top = stack_.end();
-    std::size_t scanned = 0;
-    while (top != bottom && top <= bottom + kChainDepth && top[-1].is_plain(kChainObjectBytes) &&
-           scanned < kChainBytesPerStep) {
-      const Work work = *--top;
-      const std::size_t bytes = work.bytes();
-      const std::size_t block = work.offset() / kBlockBytes;
-      const BlockDescriptor entry = heap_.space().descriptor(block);
-      const Address block_start = base + block * kBlockBytes;
-      // A piece of a larger object has no neighbours of its own shape.
-      const std::size_t reach = entry.granules * kGranuleBytes == bytes ? kBlockBytes : 0;
-
-      for (Address next = base + work.offset(); next != 0;) {
-        Address at = std::exchange(next, 0);
-        const Address end = at + bytes;
-        scanned += bytes;
-        for (; at != end; at += sizeof(Address)) {
-          const Address word = cpu::racy_word_at(at);
-          if (word - base >= extent) continue;
-          const std::size_t slot = entry.slot_at(word - block_start);
-          if (word - block_start < reach && slot * bytes == word - block_start && next == 0) {
-            const std::size_t bit = block * kMaxSlotsPerSpan + slot;
-            BitWord unmarked = load_relaxed(tables.unreached[bit / kWordBits]);
-            if (tables.has_helpers) unmarked &= ~load_relaxed(tables.helper_marks[bit / kWordBits]);
-            if ((unmarked >> bit % kWordBits & 1) != 0 && mark(bit)) next = word;
-          } else if (const auto target = tables.test<cpu::OneLane>(word - base);
-                     target.unmarked != 0 && mark(target.bit) &&
-                     Work(target.work).kind() != kAtomicKind) {
-            *top++ = Work(target.work);
-          }
-        }
-        if (next != 0 && (top > bottom + kChainDepth || scanned >= kChainBytesPerStep)) {
-          *top++ = Work(std::exchange(next, 0) - base, entry.granules, kNormalKind);
-        }
+    while (!stack_.empty() && stack_.size() <= kChainDepth &&
+           stack_.back().is_plain(kChainObjectBytes) && scanned_bytes_ < limit) {
+      const std::size_t pointers = follow_in_block(stack_.pop_back());
+      if (pointers > kFewPointers) {
+        mark_offsets(pointers, Offsets::kRegistered);
+        continue;
+      }
+      for (const std::uint64_t offset : std::span(offsets_).first(pointers)) {
+        const auto target = tables.test<cpu::OneLane>(offset);
+        const Work work(target.work);
+        if (target.unmarked != 0 && mark(target.bit) && work.kind() != kAtomicKind) push(work);
       }
     }
-    stack_.set_size(top - bottom);
-    add_relaxed(scanned_bytes_, scanned);
   });
 }
 

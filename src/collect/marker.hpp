@@ -100,6 +100,8 @@ class Marker {
   Sieve sieve(Offsets offsets) const;
   // Calls body(mark), where mark(bit) is false if this marker or its like had marked it before.
   void with_marking(auto body);
+  // Marks those of one word of a span's slots. At worst another marker has just done so too.
+  void mark_slots(std::size_t head, std::size_t index, BitWord slots);
   void mark_narrow(Address word, Offsets offsets, auto mark);
   void make_room(std::size_t count);
   void push(Work work);
@@ -107,6 +109,9 @@ class Marker {
   void split(Work work);
   void fill(Batch& batch);
   void scan_ranges(std::span<const AddressRange> ranges, Offsets offsets);
+  // Marks what the first of offsets_ point to, and pushes it.
+  void mark_offsets(std::size_t pointers, Offsets offsets);
+  std::size_t follow_in_block(Work work);
   void follow_chain();
 
   Heap& heap_;

@@ -99,6 +99,32 @@ TEST_F(Marking, AnyNumberOfMarkersReachesExactlyWhatTheVerifierDoes) {
   EXPECT_LT(*counts.rbegin(), objects.size());
 }
 
+TEST_F(Marking, AChainLosesNoneOfItsOtherPointers) {
+  for (const std::size_t bytes : {16, 48, 128}) {
+    const std::size_t first = objects.size();
+    for (int i = 0; i < 4; ++i) claim(kNormalKind, bytes);
+    const std::size_t links = (objects.size() - first) / 2;
+    const std::size_t words = bytes / sizeof(Address);
+    const std::size_t first_leaf = objects.size();
+    while (objects.size() - first_leaf < links * words) claim(kAtomicKind, 16);
+    // Every other slot is a link. All its words are pointers, some to the slot beside it.
+    for (std::size_t i = 0; i < links; ++i) {
+      const Object& link = objects[first + 2 * i];
+      for (std::size_t word = 0; word < words; ++word) {
+        word_of(link, word) = objects[first_leaf + i * words + word].start;
+      }
+      if (i % 300 > 200) word_of(link, 0) = objects[first + 2 * i + 1].start;
+      if (i + 1 < links) word_of(link, words - 1) = objects[first + 2 * i + 2].start;
+    }
+    for (const unsigned helpers : {0, 1, 3}) {
+      heap->unmark_all();
+      mark_from(objects[first].start, helpers);
+      verifier.check(true);
+      EXPECT_EQ(marked_count(), links * words + 1);
+    }
+  }
+}
+
 TEST_F(Marking, WorkThatADeadlineInterruptsIsFinishedInTheBackground) {
   build_graph();
   const Address root = objects.back().start;
