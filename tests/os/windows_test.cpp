@@ -199,9 +199,10 @@ TEST(Mutex, ExcludesAndKeepsTheLastError) {
 
 // Each side writes its flag and reads the other's. One has no fence, and both must never miss.
 TEST(ProcessBarrier, OrdersAThreadThatHasNoFence) {
-  static std::atomic<std::int64_t> fast;
-  static std::atomic<int> slow;
-  static std::atomic<std::int64_t> fast_at_first_sight;
+  // Sharing a cache line would order them.
+  alignas(cpu::kCacheLineBytes) static std::atomic<std::int64_t> fast;
+  alignas(cpu::kCacheLineBytes) static std::atomic<int> slow;
+  alignas(cpu::kCacheLineBytes) static std::atomic<std::int64_t> fast_at_first_sight;
   ASSERT_TRUE(enable_process_barrier());
   const std::jthread unfenced([] {
     int seen = 0;

@@ -131,13 +131,17 @@ TEST(Freeze, NeedsNoLockThatAFrozenThreadHolds) {
 
 TEST(Helpers, WaitForTheLoaderNeitherToStartNorToBeJoined) {
   WorkerTeam team;
+  inside_dll_main([&] {
+    const std::size_t before = thread_ids().size();
+    EXPECT_EQ(team.start(1, "helper"), 0U);
+    EXPECT_LE(thread_ids().size(), before);
+  });
   ASSERT_EQ(team.start(1, "helper"), 1U);
   {
     const Subject in_loader([](Subject& self) { inside_dll_main([&] { self.idle(); }); });
     EXPECT_EQ(team.start(2, "helper"), 1U);
     team.join();
   }
-  inside_dll_main([&] { EXPECT_EQ(team.start(1, "helper"), 0U); });
   eventually([&] { return team.start(2, "helper") == 2; });
   team.join();
 }
@@ -254,6 +258,15 @@ TEST(Roots, SystemFiberAndTheStackBehindIt) {
   expect_found(2, [](const Body& body) {
     holding(1, [&] { on_system_fiber([&](void*) { holding(2, body); }); });
   });
+}
+
+// SwitchToFiber changes the thread's bounds and its stack pointer one after the other.
+TEST(Roots, SystemFiberThatTheStackPointerIsNotIn) {
+  std::atomic<Address> frame;
+  const Subject subject(
+      [&](Subject& self) { on_system_fiber([&](void*) { deeper(frame, [&] { self.idle(); }); }); });
+  const FalseContexts switching(subject.thread().stack().end - 256);
+  EXPECT_TRUE(Roots().cover(frame));
 }
 
 TEST(Roots, ThreadThatAttachedOnAFiberThatIsGone) {
@@ -388,18 +401,19 @@ TEST(Discovery, AThreadThatStartsDuringAStopWaitsForItsEnd) {
 TEST(Discovery, NoThreadRunsDuringAStopWhileOthersKeepCreatingThem) {
   ASSERT_TRUE(discover_threads_at_every_stop());
   static std::atomic<int> steps;
-  static std::atomic<int> lives;
-  std::atomic<bool> quit = false;
-  const auto breed = [&] {
-    while (!quit) {
-      join(start_plain_thread([] {
-        for (int step = 0; step < 20; ++step) ++steps, SwitchToThread();
-        ++lives;
-      }));
-    }
+  static std::atomic<int> stops;
+  static std::atomic<bool> quit;
+  static constexpr auto kBreed = [](const Body& life) {
+    while (!quit) join(start_plain_thread(life));
   };
-  HANDLE breeders[] = {start_plain_thread(breed), start_plain_thread(breed)};
-  for (int round = 0; round < 100 || lives < 100; ++round, Sleep(1)) {
+  static std::atomic<int> lives;
+  const Body brief = [] { ++steps, ++lives; };
+  const Body through_a_stop = [] {
+    for (const int born = stops; stops <= born + 1 && !quit;) ++steps, SwitchToThread();
+  };
+  HANDLE breeders[] = {start_plain_thread([&] { kBreed(brief); }),
+                       start_plain_thread([&] { kBreed(through_a_stop); })};
+  for (; stops < 100 || lives < 100; ++stops, Sleep(1)) {
     bool still = false;
     if (const StoppedWorld world(kPatient); world) {
       const int before = steps;
