@@ -53,6 +53,18 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=fuzzer")
     target_link_libraries(${fuzzer} PRIVATE stillpoint_generated_code)
     target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
   endforeach()
+
+  # Each has its own CPU's facts. Their assembly is never run, and is defined away.
+  foreach(cpu IN ITEMS riscv64 mips64el)
+    set(sources risc/${cpu}.cpp risc/rows.cpp follow/machine.cpp follow/paths.cpp follow/rows.cpp)
+    list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/src/unwind/")
+    set(folders include src src/cpu/${cpu} src/cpu/${cpu}/include)
+    list(TRANSFORM folders PREPEND "${PROJECT_SOURCE_DIR}/")
+    add_executable(fuzz_${cpu} fuzz_risc_code.cpp ${sources})
+    target_include_directories(fuzz_${cpu} PRIVATE ${folders})
+    target_compile_options(fuzz_${cpu} PRIVATE -Dasm= "-Dvolatile(...)=" -w)
+    target_link_options(fuzz_${cpu} PRIVATE -fsanitize=fuzzer)
+  endforeach()
 endif()
 
 file(GLOB c_api_code "${STILLPOINT_GENERATOR}/c_api_code.*")
