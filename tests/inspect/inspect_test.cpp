@@ -275,6 +275,7 @@ TEST_F(Why, MistakesAreNamed) {
            {"stillpoint export pprof after", "run the program with --sample-allocations"},
            {"stillpoint export trace r -o ./r", "would replace the input"},
            {"stillpoint report before after", "only one snapshot"},
+           {"stillpoint run --snapshot x --trace ./x -- true", "two options would both write 'x'"},
            {"stillpoint run --trace no/t -- true", "cannot write a trace to 'no/t'"},
            {"stillpoint run --trace /dev/full -- inspect_subject", "No space left on device"},
            {"mkfifo fifo; stillpoint run --snapshot fifo -- true", "it is not a regular file"},
@@ -361,6 +362,13 @@ TEST_F(Sampling, ExportsAProfileThatAddsUp) {
   constexpr std::uint64_t kLive = 2000 * 1024 + 16384 + 32 + 20000 * 48;
   EXPECT_EQ(totals,
             (std::array<std::uint64_t, 4>{22002 + 20480, kLive + (20 << 20), 22002, kLive}));
+}
+
+TEST_F(Report, TakesFilesFromPipesAndAccountsForSnapshots) {
+  play("--record r --snapshot s", "leak");
+  const std::string page = output_of("cat s | stillpoint report - <(cat r) -o -");
+  EXPECT_TRUE(contains(page, "static variable leaked_list"));
+  EXPECT_TRUE(contains(page, R"(["Snapshots","1, which took )"));
 }
 
 TEST_F(Report, DrawsItselfAndKeepsNamesAsText) {

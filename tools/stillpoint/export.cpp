@@ -42,11 +42,11 @@ void export_file(const ExportOptions& options) {
   }
   check_not_input(options.output, {options.file});
   if (format.from_recording != nullptr) {
-    const analysis::Recording recording = load_recording(options.file);
+    const analysis::Recording recording = load_recording(read_input(options.file));
     save(options.output, [&](std::ostream& out) { format.from_recording(recording, out); });
   } else {
     std::ostringstream profile;
-    format.from_snapshot(load_snapshot(options.file), profile);
+    format.from_snapshot(load_snapshot(read_input(options.file)), profile);
     save(options.output, [&](std::ostream& out) { out << profile.view(); });
   }
 }

@@ -19,50 +19,49 @@ std::runtime_error failure(const std::string& action, const std::string& file) {
                             "': " + std::strerror(errno));
 }
 
-// Stops early if the contents are not ours, which may be endless.
-std::string read_file(const std::string& file, bool only_start = false) {
-  std::ifstream in(file == "-" ? "/dev/stdin" : file, std::ios::binary);
-  std::string bytes;
-  char buffer[65536];
-  while (in.read(buffer, sizeof buffer).gcount() > 0) {
-    const bool is_start = bytes.empty();
-    bytes.append(buffer, in.gcount());
-    if (!is_start) continue;
-    if (only_start || !bytes.starts_with("stillpoint-")) return bytes;
-    std::error_code unknown;
-    if (const std::uintmax_t size = fs::file_size(file, unknown); !unknown) bytes.reserve(size);
-  }
-  if (!in.eof()) throw failure("read", file);
-  return bytes;
-}
-
-auto load(const std::string& file, auto parse) {
+auto load(Input input, auto parse) {
   try {
-    return parse(read_file(file));
+    return parse(std::move(input.bytes));
   } catch (const analysis::BadFile& problem) {
-    throw std::runtime_error((file == "-" ? "standard input" : launch::printable(file)) + " " +
-                             problem.what());
+    throw std::runtime_error(input.name + " " + problem.what());
   }
 }
 
 }  // namespace
 
-analysis::Recording load_recording(const std::string& file) {
-  return load(file, analysis::read_recording);
+// Stops early if the contents are not ours, which may be endless.
+Input read_input(const std::string& file) {
+  std::ifstream in(file == "-" ? "/dev/stdin" : file, std::ios::binary);
+  Input input{file == "-" ? "standard input" : launch::printable(file), ""};
+  std::string& bytes = input.bytes;
+  char buffer[65536];
+  while (in.read(buffer, sizeof buffer).gcount() > 0) {
+    const bool is_start = bytes.empty();
+    bytes.append(buffer, in.gcount());
+    if (!is_start) continue;
+    if (!bytes.starts_with("stillpoint-")) return input;
+    std::error_code unknown;
+    if (const std::uintmax_t size = fs::file_size(file, unknown); !unknown) bytes.reserve(size);
+  }
+  if (!in.eof()) throw failure("read", file);
+  return input;
 }
 
-analysis::Snapshot load_snapshot(const std::string& file, const analysis::Progress& progress) {
-  return load(file,
+analysis::Recording load_recording(Input input) {
+  return load(std::move(input), analysis::read_recording);
+}
+
+analysis::Snapshot load_snapshot(Input input, const analysis::Progress& progress) {
+  return load(std::move(input),
               [&](std::string bytes) { return analysis::Snapshot(std::move(bytes), progress); });
 }
 
-bool is_recording(const std::string& file) {
-  const std::string start = read_file(file, true);
-  if (start.starts_with(inspect::kRecordingMagic)) return true;
-  if (start.starts_with(inspect::kSnapshotMagic)) return false;
-  throw std::runtime_error(
-      launch::printable(file) +
-      (start.empty() ? " is empty" : " is neither a recording nor a heap snapshot"));
+bool is_recording(const Input& input) {
+  if (input.bytes.starts_with(inspect::kRecordingMagic)) return true;
+  if (input.bytes.starts_with(inspect::kSnapshotMagic)) return false;
+  throw std::runtime_error(input.name + (input.bytes.empty()
+                                             ? " is empty"
+                                             : " is neither a recording nor a heap snapshot"));
 }
 
 void check_writable(const fs::path& file, const std::string& what) {

@@ -12,12 +12,19 @@
 
 namespace stillpoint::command {
 
+// A file is read only once, since it may be a pipe.
+struct Input {
+  std::string name;  // For messages.
+  std::string bytes;
+};
 // "-" is standard input.
-analysis::Recording load_recording(const std::string& file);
-analysis::Snapshot load_snapshot(const std::string& file,
+Input read_input(const std::string& file);
+
+analysis::Recording load_recording(Input input);
+analysis::Snapshot load_snapshot(Input input,
                                  const analysis::Progress& progress = analysis::Progress());
 // False for a snapshot. Throws if it is neither.
-bool is_recording(const std::string& file);
+bool is_recording(const Input& input);
 
 // Better said before a run than after it. `what` is "a dump" or the like.
 void check_writable(const std::filesystem::path& file, const std::string& what);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "amounts.hpp"
-#include "files.hpp"
 #include "launch/process.hpp"
 #include "launch/text.hpp"
 
@@ -53,12 +52,12 @@ Shares largest_first(const Shares& shares) {
 
 }  // namespace
 
-Findings::Findings(const std::string& file) : Findings(file, progress_bar()) {
+Findings::Findings(Input input) : Findings(std::move(input), progress_bar()) {
   launch::clear_progress();
 }
 
-Findings::Findings(const std::string& file, const analysis::Progress& progress)
-    : snapshot_(load_snapshot(file, progress)),
+Findings::Findings(Input input, const analysis::Progress& progress)
+    : snapshot_(load_snapshot(std::move(input), progress)),
       names_(snapshot_),
       retention_(snapshot_, [&](const auto& source) { return names_.of_root(source); }, progress) {}
 

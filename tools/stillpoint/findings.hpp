@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/retention.hpp"
+#include "files.hpp"
 #include "names.hpp"
 
 namespace stillpoint::command {
@@ -32,7 +33,7 @@ struct Retainer {
 class Findings {
  public:
   // Shows a progress bar if standard error is a terminal.
-  explicit Findings(const std::string& file);
+  explicit Findings(Input input);
 
   const analysis::Snapshot& snapshot() const { return snapshot_; }
   analysis::Snapshot take_snapshot() && { return std::move(snapshot_); }
@@ -55,7 +56,7 @@ class Findings {
   void report_problems() const { names_.report_problems(); }
 
  private:
-  Findings(const std::string& file, const analysis::Progress& progress);
+  Findings(Input input, const analysis::Progress& progress);
 
   void add_chain(analysis::Node node, Retainer& retainer) const;
   const std::string& site_name(std::uint32_t site);

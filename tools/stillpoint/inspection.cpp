@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "crash_dump.hpp"
 #include "files.hpp"
@@ -28,12 +29,24 @@ fs::path checked_path(const std::string& file, const std::string& what) {
   return path;
 }
 
+bool is_stream(const std::optional<std::string>& file) {
+  return file && (file == "-" || file->starts_with("/dev/"));
+}
+
+// One output would silently replace the other.
+void check_distinct(const InspectionOptions& options) {
+  std::set<fs::path> paths;
+  for (const auto& file :
+       {options.stats_json, options.trace, options.recording, options.snapshot}) {
+    if (!file || is_stream(file) || paths.insert(fs::weakly_canonical(fs::absolute(*file))).second)
+      continue;
+    throw std::runtime_error("two options would both write '" + launch::printable(*file) + "'");
+  }
+}
+
 }  // namespace
 
 bool InspectionOptions::needs_descriptors() const {
-  const auto is_stream = [](const std::optional<std::string>& file) {
-    return file && (file == "-" || file->starts_with("/dev/"));
-  };
   return is_stream(stats_json) || is_stream(trace) || is_stream(report);
 }
 
@@ -44,6 +57,8 @@ Inspection::Inspection(InspectionOptions options, launch::Command& command)
   if (options_.trace) check_writable(*options_.trace, "a trace");
   if (options_.report) check_writable(*options_.report, "a report");
   if (options_.snapshot) snapshot_ = checked_path(*options_.snapshot, "a snapshot");
+  if (options_.recording) recording_ = checked_path(*options_.recording, "a recording");
+  check_distinct(options_);
   if (!options_.snapshot_signal.empty()) {
     environment[inspect::kSignalVariable] =
         std::to_string(parse_signal(options_.snapshot_signal, "take a snapshot"));
@@ -52,7 +67,6 @@ Inspection::Inspection(InspectionOptions options, launch::Command& command)
     environment[inspect::kSampleVariable] = std::to_string(options_.sample_bytes);
 
   if (options_.recording) {
-    recording_ = checked_path(*options_.recording, "a recording");
     fs::remove(recording_);  // Emptying it would kill a process that still has it mapped.
   } else if (options_.needs_ending()) {
     recording_ = folder_.emplace().path() / "recording";
@@ -120,7 +134,7 @@ bool Inspection::gather_snapshots(launch::Ending ending) const {
 void Inspection::finish(launch::Ending ending) {
   const bool has_snapshot = !snapshot_.empty() && gather_snapshots(ending);
   if (!options_.needs_ending()) return;
-  const analysis::Recording recording = load_recording(recording_);
+  const analysis::Recording recording = load_recording(read_input(recording_));
   if (options_.report) {
     std::vector<std::string> files{recording_};
     if (has_snapshot) files.push_back(snapshot_);

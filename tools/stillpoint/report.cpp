@@ -89,8 +89,8 @@ Json json_of(const std::vector<Retainer>& retainers) {
   return all;
 }
 
-Json json_of_snapshot(const std::string& file) {
-  Findings findings(file);
+Json json_of_snapshot(Input input) {
+  Findings findings(std::move(input));
   const Retainer whole = findings.whole();
   Json json{{"headlines", findings.headlines()},
             {"bytes", whole.bytes},
@@ -105,8 +105,8 @@ Json json_of_snapshot(const std::string& file) {
   return json;
 }
 
-Json json_of_recording(const std::string& file) {
-  const analysis::Recording recording = load_recording(file);
+Json json_of_recording(Input input) {
+  const analysis::Recording recording = load_recording(std::move(input));
   Json json{{"count", recording.size()}, {"processes", Json::array()}};
   for (std::size_t i = 0; i < std::min(recording.size(), kProcessesShown); ++i) {
     json["processes"].push_back(json_of(recording[i]));
@@ -120,10 +120,12 @@ void write_report(const std::vector<std::string>& files, const std::string& outp
   check_not_input(output, files);
   Json data;
   for (const std::string& file : files) {
-    const bool recording = is_recording(file);
+    Input input = read_input(file);
+    const bool recording = is_recording(input);
     const std::string key = recording ? "recording" : "snapshot";
     if (data.contains(key)) throw std::runtime_error("a report takes only one " + key);
-    data[key] = recording ? json_of_recording(file) : json_of_snapshot(file);
+    data[key] =
+        recording ? json_of_recording(std::move(input)) : json_of_snapshot(std::move(input));
   }
   save(output, [&](std::ostream& out) {
     const std::size_t place = kPage.find(kPlaceOfData);

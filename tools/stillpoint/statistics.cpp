@@ -162,6 +162,11 @@ std::vector<std::pair<std::string, std::string>> summarize(const ProcessRecord& 
   }
   if (figures.refused_stops != 0)
     rows.emplace_back("Given up", count_text(figures.refused_stops, "stop"));
+  if (!process.snapshots.empty()) {
+    const Distribution times(process.snapshots, [](const auto& one) { return one.time.length(); });
+    rows.emplace_back("Snapshots", fmt::format("{}, which took {} besides the pauses",
+                                               times.count(), time_text(times.total())));
+  }
   rows.emplace_back("Allocated", fmt::format("{}, or {}/s", size_text(process.allocated_bytes()),
                                              size_text(figures.rate)));
   if (!process.collections.empty()) {

@@ -61,12 +61,12 @@ class Printer {
 
   // The earlier snapshot is reduced before the later one is read, to keep one graph in memory.
   void growth(const std::string& earlier_file, const std::string& later_file) {
-    std::optional<Findings> findings(std::in_place, earlier_file);
+    std::optional<Findings> findings(std::in_place, read_input(earlier_file));
     const Shares roots_before = findings->by_root();
     const Retainer before = findings->whole();
     out_ << "From: " << findings->headlines().front() << '\n';
     const Snapshot earlier = std::move(*findings).take_snapshot();
-    findings.emplace(later_file);
+    findings.emplace(read_input(later_file));
     const Snapshot& later = findings->snapshot();
     const Retainer after = findings->whole();
     out_ << "To:   " << findings->headlines().front() << '\n'
@@ -219,7 +219,7 @@ void why(const WhyOptions& options) {
     throw std::runtime_error("'" + launch::printable(options.subject) +
                              "' is neither an address nor a file");
   } else {
-    Findings findings(options.file);
+    Findings findings(read_input(options.file));
     address ? printer.object(findings, find_object(findings.snapshot(), *address))
             : printer.overview(findings);
     findings.report_problems();
