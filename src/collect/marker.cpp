@@ -300,10 +300,9 @@ SP_NOINLINE SP_FLATTEN std::size_t Marker::follow_in_block(Work work) {
     if (slot / kWordBits != index) [[unlikely]] {
       mark_slots(block, index, unmarked_at_first ^ unmarked);
       index = slot / kWordBits;
-      unmarked_at_first = load_relaxed(space.unreached(block)[index]);
-      if (role_ != Role::kAlone)
-        unmarked_at_first &= ~load_relaxed(space.helper_marks(block)[index]);
-      unmarked = unmarked_at_first;
+      unmarked = load_relaxed(space.unreached(block)[index]);
+      if (role_ != Role::kAlone) unmarked &= ~load_relaxed(space.helper_marks(block)[index]);
+      unmarked_at_first = unmarked;
     }
     if (slot * bytes != word - home || (unmarked >> slot % kWordBits & 1) == 0) return false;
     unmarked &= ~bit_in_word(slot);
@@ -317,8 +316,8 @@ SP_NOINLINE SP_FLATTEN std::size_t Marker::follow_in_block(Work work) {
     const Address end = at + bytes;
     const bool may_go_on = home != 0 && scanned + 2 * bytes <= kBatchWords * sizeof(Address);
     const auto follows = [&](Address word) {
-      if (word - home >= kBlockBytes || next != 0 || !may_go_on || !marks_neighbour(word))
-        return false;
+      if (word - home >= kBlockBytes || next != 0 || !may_go_on) return false;
+      if (!marks_neighbour(word)) return false;
       next = word;
       return true;
     };

@@ -165,7 +165,7 @@ class Space {
     const Object slot = slot_in(block, address);
     return is_allocated(slot) ? slot.start : 0;
   }
-  std::optional<Object> find_object(Address address) const {
+  SP_ALWAYS_INLINE std::optional<Object> find_object(Address address) const {
     const BlockDescriptor block = descriptor_at(address);
     if (!block.in_use()) return std::nullopt;
     const Object slot = slot_in(block, address);
