@@ -92,7 +92,7 @@ pthread_mutex_t* loader_lock() {
 }
 
 bool is_in_place(const dl_phdr_info& module) {
-  if (!os::is_mapped(AddressRange::of(module.dlpi_phdr, 1))) return false;
+  if (!os::is_readable(AddressRange::of(module.dlpi_phdr, 1))) return false;
   bool mapped = true;
   os::ElfImage::of(module).for_each_writable(
       [&](AddressRange data) { mapped = mapped && os::is_mapped(data); });
