@@ -115,7 +115,7 @@ bool resize_in_place(const Object& object, std::size_t bytes, std::size_t slot_b
 // Its frame replaces its caller's, and saving every register fills the few words that clearing the
 // stack cannot reach.
 SP_NOINLINE void* allocate_or_fail(std::size_t bytes, KindId kind) {
-  __builtin_unwind_init();
+  SP_SAVE_REGISTERS();
   void* object = try_allocate(bytes, kind);
   return object != nullptr ? object : out_of_memory(bytes);
 }
