@@ -132,16 +132,16 @@ void StopRequest::nudge_stragglers(nanoseconds silence) {
   }
 }
 
-bool StopRequest::await(nanoseconds patience, bool excuses) {
+bool StopRequest::await(nanoseconds patience, nanoseconds grace) {
   if (straggler_ != nullptr) return false;
   if (!asked_any_) return true;
   if (spins_) {
     spin_until([] { return arrivals().has_news(); }, asked_hybrid_ ? kHybridGrace : kSpinTime);
   }
-  return arrivals().outstanding() == 0 || await_slowly(patience, excuses);
+  return arrivals().outstanding() == 0 || await_slowly(patience, grace);
 }
 
-bool StopRequest::await_slowly(nanoseconds patience, bool excuses) {
+bool StopRequest::await_slowly(nanoseconds patience, nanoseconds grace) {
   nanoseconds now = monotonic_time();
   nanoseconds last_arrival = now;
   nanoseconds next_nudge = now + (!asked_hybrid_ ? kOverdueAfter : spins_ ? 0ns : kHybridGrace);
@@ -155,7 +155,7 @@ bool StopRequest::await_slowly(nanoseconds patience, bool excuses) {
     const nanoseconds silence = now - last_arrival;
     const bool are_known = silence >= kPatienceWithKnownStraggler && only_known_stragglers_remain();
     const bool is_over = are_known || silence >= patience;
-    if (excuses && !are_known && silence >= kDetainedAfter && (is_over || now >= next_look)) {
+    if (!are_known && silence >= grace && (is_over || now >= next_look)) {
       if (excuse_stragglers()) return detained_ == 0;
       next_look = now + kDetainedAfter;
     }

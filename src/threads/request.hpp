@@ -8,7 +8,7 @@
 
 namespace stillpoint {
 
-// After this long without an answer, a request asks the system whether it detains the stragglers.
+// No sooner, and no more often, does a request ask the system whether it detains the stragglers.
 inline constexpr std::chrono::nanoseconds kDetainedAfter = std::chrono::milliseconds(50);
 
 // Holds some threads still. Threads that an enclosing request holds stay with that one.
@@ -20,8 +20,8 @@ class StopRequest {
   // Begins to stop a thread other than the caller.
   void ask(ThreadRecord& thread);
   // True once all stand still. Threads that turn out to be dead are dropped from the registry.
-  // With `excuses`, it also ends when only threads that the system detains have yet to answer.
-  bool await(std::chrono::nanoseconds patience, bool excuses);
+  // It also ends when only threads that the system detains have yet to answer, for `grace`.
+  bool await(std::chrono::nanoseconds patience, std::chrono::nanoseconds grace);
   // One of those, or zero.
   NativeId detained() const { return detained_; }
   void describe_stall(TextWriter& text) const;
@@ -33,7 +33,7 @@ class StopRequest {
   void hold(ThreadRecord& thread);
   void interrupt(ThreadRecord& thread, os::Urgency urgency);
   void nudge_stragglers(std::chrono::nanoseconds silence);
-  bool await_slowly(std::chrono::nanoseconds patience, bool excuses);
+  bool await_slowly(std::chrono::nanoseconds patience, std::chrono::nanoseconds grace);
   bool only_known_stragglers_remain() const;
   bool excuse_stragglers();
   void give_up();

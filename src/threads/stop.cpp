@@ -59,15 +59,18 @@ class Fairness {
 };
 
 // A thread that the system detains, as in an uninterruptible wait, may be waiting for one that has
-// stopped. So the requester lets all go, waits for that thread, and begins again. It may also be
-// waiting for the requester, so the last attempt takes it for any other straggler.
+// stopped. So the requester lets all go, waits for that thread, and begins again. Each attempt
+// holds on for longer, or threads that take turns at a slow disk would never all be caught. The
+// wait may also be for the requester, so the last attempt takes the thread for any other straggler.
 class Attempts {
  public:
   explicit Attempts(nanoseconds given)
       : given_(given), left_(given == kDefaultPatience ? kDetentionFactor * given : given) {}
 
   bool await(StopRequest& request) {
-    const bool stopped = request.await(std::min(given_, left_), left_ > kDetainedAfter);
+    const nanoseconds patience = std::min(given_, left_);
+    grace_ = std::max(kDetainedAfter, std::min(grace_, patience));
+    const bool stopped = request.await(patience, left_ > kDetainedAfter ? grace_ : kForever);
     detained_ = request.detained();
     return stopped;
   }
@@ -77,13 +80,15 @@ class Attempts {
   // Between two attempts. It counts naps, because the clock runs on while a process is halted.
   void outlast_detention() {
     const auto spend = [this](nanoseconds time) { left_ = std::max(left_ - time, kDetainedAfter); };
-    spend(kDetainedAfter);
+    spend(grace_);
     wait_stoppably([&] {
       do {
         os::sleep_for(kNap);
         spend(kNap);
+        grace_ += kNap;
       } while (left_ > kDetainedAfter && os::is_detained(detained_));
     });
+    grace_ *= 2;
     detained_ = 0;
   }
 
@@ -93,6 +98,7 @@ class Attempts {
 
   const nanoseconds given_;
   nanoseconds left_;
+  nanoseconds grace_ = kDetainedAfter;
   NativeId detained_ = 0;
 };
 

@@ -383,18 +383,28 @@ TEST(Suspend, DoesNotHoldUpSetuid) {
   }
 }
 
-// Keeps the caller in an uninterruptible wait until `phase`, which it sets to 1, is 2.
-void wait_in_kernel(std::atomic<int>& phase) {
-  const auto linger = [](void* erased) {
-    auto& shared = *static_cast<std::atomic<int>*>(erased);
-    const timespec moment{.tv_sec = 0, .tv_nsec = 1'000'000};
+// Keeps the caller in an uninterruptible wait while `body` runs.
+void run_vfork_child(FunctionRef<void()> body) {
+  const auto start = [](void* erased) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    for (shared = 1; shared != 2;) syscall(SYS_nanosleep, &moment, nullptr);
+    (*static_cast<FunctionRef<void()>*>(erased))();
     return 0;
   };
   std::vector<char> stack(256 << 10);
   const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD;
-  waitpid(clone(linger, stack.data() + stack.size(), flags, &phase), nullptr, 0);
+  waitpid(clone(start, stack.data() + stack.size(), flags, &body), nullptr, 0);
+}
+
+void nap_in_child(std::chrono::nanoseconds less_than_a_second) {
+  const timespec time{.tv_sec = 0, .tv_nsec = static_cast<long>(less_than_a_second.count())};
+  syscall(SYS_nanosleep, &time, nullptr);
+}
+
+// Until `phase`, which it sets to 1, is 2.
+void wait_in_kernel(std::atomic<int>& phase) {
+  run_vfork_child([&] {
+    for (phase = 1; phase != 2;) nap_in_child(1ms);
+  });
 }
 
 TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWaitForAnotherThread) {
@@ -411,6 +421,25 @@ TEST(Stall, DefaultPatienceOutlastsAnUninterruptibleWaitForAnotherThread) {
   });
   const StoppedWorld world;
   EXPECT_TRUE(world) << world.failure();
+}
+
+TEST(Stall, ThreadsThatGoFromOneUninterruptibleWaitToTheNextAreStopped) {
+  SKIP_UNDER_QEMU("makes vfork a plain fork");
+  NEEDS_REAL_SIGNALS();
+  std::atomic<bool> done = false;
+  const auto use_slow_disk = [&](Subject& self) {
+    self.step();
+    while (!done) run_vfork_child([] { nap_in_child(300ms); });
+    self.idle();
+  };
+  const Subject first(use_slow_disk);
+  std::this_thread::sleep_for(150ms);
+  const Subject second(use_slow_disk);
+  {
+    const StoppedWorld world;
+    EXPECT_TRUE(world) << world.failure();
+  }
+  done = true;
 }
 
 TEST(Stall, AnUninterruptibleWaitForTheRequesterIsNamed) {
