@@ -14,7 +14,7 @@ set(headers_of_faults exceptions faults)
 set(headers_of_dump dump)
 
 # Besides the public headers, the collector may use only those parts that it compiles in itself.
-set(open_to_collector "^(base/.*|cpu/(lanes|word_filter)|os/(inspection|libc_wrappers|log_file|thread_local|unloading))\\.hpp$")
+set(open_to_collector "^(base/.*|cpu/(lanes|word_filter)|os/(clearing|inspection|libc_wrappers|log_file|thread_local|unloading))\\.hpp$")
 # Where a CPU meets an operating system, as in a signal's context.
 set(glue "^cpu/([^/]+/)?(linux|windows)_")
 set(platform_macros "_WIN32|_WIN64|__linux|__GLIBC|__MINGW|__x86_64|__i386|__aarch64|__arm|__mips|__powerpc|__riscv|_M_")
