@@ -28,7 +28,8 @@ void finish_fork(void (*RuntimeHooks::*hook)()) {
 
 void prepare_fork() {
   if ((*fork_depth)++ > 0) return;
-  wait_stoppably(os::note_loader_before_fork);
+  // It may wait for the loader, and ThreadSanitizer puts signals off meanwhile.
+  run_blocking(os::note_loader_before_fork);
   if (const auto before_fork = registry::hooks().before_fork) before_fork();
   registry::lock();
 }

@@ -114,7 +114,7 @@ TEST(Fork, ChildHasOneThreadAndFreeLocksWhateverTheOthersWereDoing) {
                      .after_fork_in_child = [] { order += 'c'; }});
   const Subject stopper([](Subject& self) {
     while (self.step()) {
-      with_pinned_modules([](const PinnedModules&) { const StoppedWorld world(kPatient); });
+      with_pinned_modules([](const PinnedModules&) { EXPECT_TRUE(StoppedWorld(kPatient)); });
       nap();
     }
   });
