@@ -16,7 +16,10 @@ namespace {
 
 SP_THREAD_LOCAL ThreadLocal<unsigned> fork_depth;
 
-bool leave_outermost_fork() { return *fork_depth != 0 && --*fork_depth == 0; }
+bool leave_outermost_fork() {
+  if (*fork_depth == 0) return false;
+  return --*fork_depth == 0;
+}
 
 void finish_fork(void (*RuntimeHooks::*hook)()) {
   registry::notice_fork();

@@ -19,7 +19,7 @@ std::runtime_error failure(const std::string& action, const std::string& file) {
                             "': " + std::strerror(errno));
 }
 
-auto load(Input input, auto parse) {
+auto load(Input&& input, auto parse) {
   try {
     return parse(std::move(input.bytes));
   } catch (const analysis::BadFile& problem) {

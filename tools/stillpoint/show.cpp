@@ -27,22 +27,22 @@ struct Damage : std::runtime_error {
 };
 
 // A part of the document that knows its own place, so that a complaint can name it.
-class Node {
+class JsonPart {
  public:
-  Node(const Json& value, std::string place) : value_(value), place_(std::move(place)) {}
+  JsonPart(const Json& value, std::string place) : value_(value), place_(std::move(place)) {}
 
   bool has(const std::string& key) const {
     require(value_.is_object(), "an object");
     return value_.contains(key) && !value_[key].is_null();
   }
-  Node operator[](const std::string& key) const {
+  JsonPart operator[](const std::string& key) const {
     const std::string place = place_.empty() ? key : place_ + "." + printable(key);
     if (!has(key)) throw Damage(place + " is missing");
     return {value_[key], place};
   }
-  std::vector<Node> elements() const {
+  std::vector<JsonPart> elements() const {
     require(value_.is_array(), "an array");
-    std::vector<Node> all;
+    std::vector<JsonPart> all;
     for (const Json& element : value_) {
       all.emplace_back(element, place_ + "[" + std::to_string(all.size()) + "]");
     }
@@ -99,10 +99,10 @@ class Printer {
  public:
   explicit Printer(const ShowOptions& options) : options_(options) {}
 
-  std::string print(const Node& dump) {
+  std::string print(const JsonPart& dump) {
     print_heading(dump);
     if (dump.has("threads") || !dump.flag("truncated")) {
-      for (const Node& thread : dump["threads"].elements()) print_thread(thread);
+      for (const JsonPart& thread : dump["threads"].elements()) print_thread(thread);
     }
     if (dump.flag("other_threads_unknown")) out_ << "\nThe other threads could not be listed.\n";
     if (dump.flag("truncated"))
@@ -115,19 +115,19 @@ class Printer {
   }
 
  private:
-  void print_heading(const Node& dump) {
+  void print_heading(const JsonPart& dump) {
     out_ << "Process";
     if (dump.has("pid")) out_ << " " << dump["pid"].number();
     if (dump.has("executable")) out_ << " (" << printable(dump["executable"].text()) << ")";
     if (dump.has("signal")) {
-      const Node signal = dump["signal"];
+      const JsonPart signal = dump["signal"];
       out_ << " died of " << printable(signal["name"].text());
       if (signal.has("address")) out_ << " at address " << hex(signal["address"].address());
     }
     out_ << "\n";
   }
 
-  void print_thread(const Node& thread) {
+  void print_thread(const JsonPart& thread) {
     out_ << "\nThread " << thread["id"].number() << " \"" << printable(thread["name"].text())
          << "\", " << (thread.flag("crashed") ? "crashed" : printable(thread["state"].text()));
     if (thread.has("runtime_state")) {
@@ -144,7 +144,7 @@ class Printer {
     }
   }
 
-  void print_registers(const Node& context) {
+  void print_registers(const JsonPart& context) {
     std::vector<std::pair<std::string, std::uint64_t>> registers;
     int name_width = 6;
     int digits = 8;
@@ -164,10 +164,10 @@ class Printer {
   }
 
   // A run of frames at one address, as in a recursion, is printed once.
-  void print_frames(const std::vector<Node>& frames) {
+  void print_frames(const std::vector<JsonPart>& frames) {
     std::uint64_t next_index = 0;
     for (std::size_t first = 0, end = 0; first < frames.size(); first = end) {
-      const Node& frame = frames[first];
+      const JsonPart& frame = frames[first];
       const std::uint64_t index = frame["index"].number();
       if (index > next_index) out_ << "        ... " << index - next_index << " frames left out\n";
       for (end = first + 1; end < frames.size(); ++end) {
@@ -182,7 +182,7 @@ class Printer {
     }
   }
 
-  void print_frame(const Node& frame, std::uint64_t index) {
+  void print_frame(const JsonPart& frame, std::uint64_t index) {
     const std::string kind = frame["kind"].text();
     const std::string module = frame.text_or_empty("module");
     std::string where = kind == "native" ? "" : kind;
@@ -246,7 +246,7 @@ void show(const ShowOptions& options) {
     if (!document.contains("format") || document["format"] != "stillpoint-dump") {
       throw std::runtime_error(name + " is JSON, but not a Stillpoint dump");
     }
-    const Node dump(document, "");
+    const JsonPart dump(document, "");
     if (const std::uint64_t version = dump["version"].number(); version != kDumpVersion) {
       throw std::runtime_error(name + " is a dump of version " + std::to_string(version) +
                                ", and this command reads version " + std::to_string(kDumpVersion));

@@ -8,7 +8,7 @@ namespace {
 
 using dwarf::Rule;
 
-constexpr std::int64_t kWord = sizeof(Address);
+constexpr std::int64_t kSlotBytes = sizeof(Address);
 constexpr std::int64_t kLargestFrameOffset = std::int64_t{15} * kFrameUnit;
 
 unsigned machine_number(unsigned column) {
@@ -25,9 +25,9 @@ void write_code(Operation operation, unsigned detail, dwarf::ByteWriter& out) {
 
 bool write_info(const dwarf::Row& row, const FunctionEntry& primary, dwarf::ByteWriter& out) {
   const bool has_frame = row.cfa_register != cpu::kStackPointer;
-  if (row.cfa_expression != 0 || row.cfa_offset < kWord || row.cfa_offset > INT32_MAX ||
-      row.cfa_offset % kWord != 0 || row.rule[cpu::kInstructionPointer] != Rule::kAtOffset ||
-      row.operand[cpu::kInstructionPointer] != static_cast<Address>(-kWord) ||
+  if (row.cfa_expression != 0 || row.cfa_offset < kSlotBytes || row.cfa_offset > INT32_MAX ||
+      row.cfa_offset % kSlotBytes != 0 || row.rule[cpu::kInstructionPointer] != Rule::kAtOffset ||
+      row.operand[cpu::kInstructionPointer] != static_cast<Address>(-kSlotBytes) ||
       (has_frame &&
        (row.cfa_register >= cpu::kInstructionPointer || !cpu::is_preserved(row.cfa_register)))) {
     return false;
@@ -59,7 +59,7 @@ bool write_info(const dwarf::Row& row, const FunctionEntry& primary, dwarf::Byte
     out.write(static_cast<std::uint32_t>(height_of(number) - base));
   }
   write_code(kAllocateLarge, 1, out);
-  out.write(static_cast<std::uint32_t>(row.cfa_offset - kWord - base));
+  out.write(static_cast<std::uint32_t>(row.cfa_offset - kSlotBytes - base));
 
   InfoHeader info{};
   info.version = 1;
