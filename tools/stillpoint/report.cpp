@@ -22,7 +22,7 @@ constexpr std::string_view kPage =
     ;
 constexpr std::string_view kPlaceOfData = "{{data}}";
 
-constexpr std::size_t kProcessesShown = 5;
+constexpr std::size_t kProcessesCharted = 5;
 constexpr std::size_t kRetainersShown = 8;
 constexpr std::size_t kSharesShown = 10;
 constexpr std::uint64_t kColumns = 1000;
@@ -108,7 +108,7 @@ Json json_of_snapshot(Input input) {
 Json json_of_recording(Input input) {
   const analysis::Recording recording = load_recording(std::move(input));
   Json json{{"count", recording.size()}, {"processes", Json::array()}};
-  for (std::size_t i = 0; i < std::min(recording.size(), kProcessesShown); ++i) {
+  for (std::size_t i = 0; i < std::min(recording.size(), kProcessesCharted); ++i) {
     json["processes"].push_back(json_of(recording[i]));
   }
   return json;

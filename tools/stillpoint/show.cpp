@@ -95,9 +95,9 @@ std::string hex(std::uint64_t value, int width = 1) {
 }
 
 // Prints into memory, so that a damaged file yields its error and nothing else.
-class Printer {
+class DumpPrinter {
  public:
-  explicit Printer(const ShowOptions& options) : options_(options) {}
+  explicit DumpPrinter(const ShowOptions& options) : options_(options) {}
 
   std::string print(const JsonPart& dump) {
     print_heading(dump);
@@ -251,7 +251,7 @@ void show(const ShowOptions& options) {
       throw std::runtime_error(name + " is a dump of version " + std::to_string(version) +
                                ", and this command reads version " + std::to_string(kDumpVersion));
     }
-    if (!(std::cout << Printer(options).print(dump) << std::flush)) {
+    if (!(std::cout << DumpPrinter(options).print(dump) << std::flush)) {
       throw std::runtime_error("cannot write to standard output");
     }
   } catch (const Damage& damage) {

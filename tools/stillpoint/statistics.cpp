@@ -15,7 +15,7 @@ namespace {
 using analysis::ProcessRecord;
 using analysis::Time;
 using inspect::CollectionKind;
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr std::size_t kProcessesShown = 5;
 constexpr std::array kKinds{CollectionKind::kFull, CollectionKind::kMinor,
@@ -40,7 +40,7 @@ class Distribution {
                        time_text(percentile(90)), time_text(percentile(99)),
                        time_text(percentile(100)));
   }
-  Json json() const {
+  OrderedJson json() const {
     return {{"count", count()},         {"total_ns", total()},      {"p50_ns", percentile(50)},
             {"p90_ns", percentile(90)}, {"p99_ns", percentile(99)}, {"max_ns", percentile(100)}};
   }
@@ -107,13 +107,13 @@ struct Figures {
   std::uint64_t rate = 0;
 };
 
-Json json_of(const ProcessRecord& process) {
+OrderedJson summary_json_of(const ProcessRecord& process) {
   const Figures figures(process);
-  Json collections;
+  OrderedJson collections;
   for (const CollectionKind kind : kKinds) {
     collections[analysis::name_of(kind)] = figures.collections[static_cast<std::size_t>(kind)];
   }
-  Json slowest;
+  OrderedJson slowest;
   if (const auto& thread = figures.slowest) {
     slowest = {{"id", thread->id}, {"name", thread->name}, {"wait_ns", thread->wait}};
   }
@@ -193,9 +193,10 @@ void write_statistics(const analysis::Recording& recording, std::ostream& out) {
 }
 
 void write_statistics_json(const analysis::Recording& recording, std::ostream& out) {
-  Json document{{"version", 1}, {"processes", Json::array()}};
-  for (const ProcessRecord& process : recording) document["processes"].push_back(json_of(process));
-  out << document.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  OrderedJson document{{"version", 1}, {"processes", OrderedJson::array()}};
+  for (const ProcessRecord& process : recording)
+    document["processes"].push_back(summary_json_of(process));
+  out << document.dump(2, ' ', false, OrderedJson::error_handler_t::replace) << '\n';
 }
 
 }  // namespace stillpoint::command
