@@ -57,17 +57,27 @@ void Disclaimer::select(Heap& heap, ThreadCaches& caches, Tracer& tracer, Scope 
 }
 
 void Disclaimer::show(const Heap& heap, FunctionRef<bool(const Object&)> keep) {
-  for (const Address address : selected_) {
-    const std::optional<Object> object = heap.space().find_slot(address);
-    // It stays old: the links in it and to it are, and a minor collection would not see them.
-    if (object && !keep(*object)) dismissed_.set(object->bit);
-  }
-  // So its mark procedure runs again, and must find nothing that the program has just released.
-  for (const Address address : selected_) {
-    const std::optional<Object> object = heap.space().find_object(address);
-    if (object && is_dismissed(*object) && heap.kinds()[object->kind].layout == Layout::kDynamic) {
-      std::memset(pointer_to(object->start), 0, object->bytes);
+  const auto for_each_selected = [&](auto visit) {
+    for (const Address address : selected_) {
+      const BlockDescriptor block = heap.space().descriptor_at(address);
+      if (block.in_use()) visit(heap.space().slot_in(block, address));
     }
+  };
+  const auto is_dynamic = [&](const Object& object) {
+    return heap.kinds()[object.kind].layout == Layout::kDynamic;
+  };
+  bool any_dynamic = false;
+  for_each_selected([&](const Object& object) {
+    any_dynamic |= is_dynamic(object);
+    // It stays old: the links in it and to it are, and a minor collection would not see them.
+    if (!keep(object)) dismissed_.set(object.bit);
+  });
+  // So its mark procedure runs again, and must find nothing that the program has just released.
+  if (any_dynamic) {
+    for_each_selected([&](const Object& object) {
+      if (!is_dynamic(object) || !is_dismissed(object)) return;
+      std::memset(pointer_to(object.start), 0, object.bytes);
+    });
   }
   const std::size_t count = selected_.size();
   selected_.clear();

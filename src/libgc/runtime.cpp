@@ -42,7 +42,7 @@ class LibgcClient final : public gc::Client {
             .automatic = client.automatic_collection,
             .frugal = load_relaxed(GC_dont_expand) != 0,
             .returns_memory = client.returns_memory,
-            .keeps_freed_slots = GC_get_find_leak() != 0,
+            .keeps_freed_slots = load_relaxed(GC_find_leak) != 0,
             .divisor = load_relaxed(GC_free_space_divisor),
             .min_allowance = client.min_bytes_allocated,
             .max_heap_bytes = max_heap_bytes != 0 ? max_heap_bytes : SIZE_MAX,
