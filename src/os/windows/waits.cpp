@@ -25,7 +25,17 @@ struct Sleeper {
   std::atomic<DWORD> thread;        // Zero if the slot is free.
   std::atomic<std::uint32_t> turn;  // Odd from before the sleep until somebody has woken it.
   std::atomic<const void*> address;
+  std::atomic<std::uint32_t> counted;  // The last turn that a waker has taken credit for.
 };
+
+// True for one waker of each sleep, even if the sleeper has already got up and gone.
+bool take_credit(Sleeper& sleeper, std::uint32_t turn) {
+  std::uint32_t last = sleeper.counted.load(std::memory_order_relaxed);
+  while (static_cast<std::int32_t>(turn - last) > 0) {
+    if (sleeper.counted.compare_exchange_weak(last, turn, std::memory_order_relaxed)) return true;
+  }
+  return false;
+}
 
 using Bucket = os::SlotPool<Sleeper, 4>;
 constexpr unsigned kBucketBits = 6;
@@ -61,7 +71,7 @@ void wait_on_address(const std::atomic<std::uint32_t>& word, std::uint32_t expec
            slot.thread.compare_exchange_strong(none, id);
   });
   if (self == nullptr) return Sleep(1);
-  self->address.store(&word, std::memory_order_relaxed);
+  self->address.store(&word, std::memory_order_release);
   // Sequentially consistent: either this sees the new word, or the waker sees the odd turn.
   const std::uint32_t turn = self->turn.fetch_add(1) + 1;
   if (word.load() == expected) sleep_until_alerted(&word, timeout);
@@ -73,12 +83,15 @@ void wake_some(std::atomic<std::uint32_t>& word, unsigned count) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   bucket_of(&word).find([&](Sleeper& sleeper) {
     if (count == 0) return true;
-    std::uint32_t turn = sleeper.turn.load(std::memory_order_acquire);
-    if (turn % 2 == 0 || sleeper.address.load(std::memory_order_relaxed) != &word) return false;
+    const std::uint32_t turn = sleeper.turn.load();
+    if (turn % 2 == 0 || sleeper.address.load() != &word) return false;
+    const DWORD thread = sleeper.thread.load();
+    if (sleeper.turn.load() != turn) return false;  // Those two may be of a later sleep.
     // The alert comes first, so that a waker frozen in between hides no sleeper from the next.
-    const DWORD thread = sleeper.thread.load(std::memory_order_relaxed);
-    const bool lives = thread != 0 && NT_SUCCESS(NtAlertThreadByThreadId(os::as_handle(thread)));
-    if (sleeper.turn.compare_exchange_strong(turn, turn + 1) && lives) --count;
+    const bool lives = NT_SUCCESS(NtAlertThreadByThreadId(os::as_handle(thread)));
+    std::uint32_t asleep = turn;
+    sleeper.turn.compare_exchange_strong(asleep, turn + 1);
+    if (lives && take_credit(sleeper, turn)) --count;
     return false;
   });
 }
